@@ -1,0 +1,58 @@
+"""The warnings and errors of our own, and the checks of arguments that every part shares."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class Notice(UserWarning):
+    """Something that the user should know about their data or result, though the work goes on."""
+
+
+class DivergenceError(ValueError):
+    """Training made the loss or the weights infinite or NaN."""
+
+
+def notify(message: str) -> None:
+    """Warn with a `Notice`, attributed to the first caller outside this package."""
+    import inspect
+
+    level, frame, package = 1, inspect.currentframe(), str(Path(__file__).parent)
+    while frame and frame.f_code.co_filename.startswith(package):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, Notice, stacklevel=level)
+
+
+def suggestion(word: object, choices: Iterable[object], most: int = 25) -> str:
+    """A sentence with the closest choice, or else a list of the choices."""
+    names = {str(choice).casefold(): str(choice) for choice in choices}
+    close = difflib.get_close_matches(str(word).casefold(), names, n=1, cutoff=0.7)
+    if close:
+        return f"Did you mean {names[close[0]]!r}?"
+    listed = ", ".join(repr(name) for name in list(names.values())[:most])
+    return f"The choices are {listed}{', ...' if len(names) > most else '.'}"
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    choices = list(choices)
+    if not any(value is choice or (isinstance(value, str) and value == choice) for choice in choices):
+        raise ValueError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
+
+
+def check_whole(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = math.inf, ends: str = "[)") -> None:
+    """Check that a number lies in an interval, whose `ends` are written as in mathematics."""
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        number = float(value)
+        if low < number < high or (number == low and ends[0] == "[") or (number == high and ends[1] == "]"):
+            return
+    raise ValueError(f"{name} must be a number in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")

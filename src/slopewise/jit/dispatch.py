@@ -1,0 +1,207 @@
+"""The native loop that runs many steps of kernel calls on several threads.
+
+A step is a list of stages, a stage a set of independent tasks, and a task a list of calls. Each thread first
+takes the tasks of its own share, so that data stays in its cache, and then those that others have not begun.
+A stage ends when its tasks are done, not when every thread has arrived: a thread that is late, slow or asleep
+holds nobody up unless it is inside a task.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from slopewise.jit.compiler import compile_functions
+from slopewise.jit.staging import Index, Integer, current, larger, less, loop, repeat_while, stage, when
+from slopewise.jit.target import Target
+from slopewise.jit.threads import pool
+from slopewise.jit.vectors import Memory
+
+LINE = 16  # 64-bit words between counters, so that each has its own pair of cache lines
+SPINS_BEFORE_STEALING, SPINS_BEFORE_YIELDING, SPINS_BEFORE_SLEEPING = 64, 512, 2048
+
+
+class Pointer(NamedTuple):
+    """A kernel's argument: `bases[base] + offset`, moved by so many bytes per step, thread and first row."""
+
+    base: int
+    offset: int = 0
+    per_step: int = 0
+    per_thread: int = 0
+    per_row: int = 0
+
+
+class Call(NamedTuple):
+    """`kernel(pointers, first row, row limit, first panel, panel limit)`."""
+
+    kernel: int
+    rows: range
+    panels: range
+
+
+Task = Sequence[Call]
+Stage = Sequence[Sequence[Task]]  # one list of tasks per thread
+
+
+class Schedule:
+    """The stages of one step, laid out as tables for the native loop. It holds no state, so fits can share it."""
+
+    def __init__(
+        self, target: Target, addresses: Sequence[int], pointers: Sequence[Sequence[Pointer]], stages: Sequence[Stage]
+    ) -> None:
+        self.threads = len(stages[0])
+        self._function = dispatcher(target)
+        self._widest = max(map(len, pointers))
+        starts = np.cumsum([0, *map(len, pointers)]).tolist()
+        tasks = [task for shares in stages for share in shares for task in share]
+        calls = [
+            (addresses[k], starts[k], starts[k + 1], rows.start, rows.stop, panels.start, panels.stop)
+            for task in tasks
+            for k, rows, panels in task
+        ]
+        self._tables = [
+            np.cumsum([0, *(len(share) for shares in stages for share in shares)], dtype=np.int64),
+            np.cumsum([0, *map(len, tasks)], dtype=np.int64),
+            np.array(calls, np.int64),
+            np.array([pointer for group in pointers for pointer in group], np.int64),
+        ]
+        header = [*(table.ctypes.data for table in self._tables), len(stages), self.threads, len(tasks)]
+        self._header = np.array([*header, *_waiting_functions()], np.int64)
+        self._header_address = self._header.ctypes.data
+
+    def run(self, bases: Sequence[int], steps: int) -> None:
+        """Run `steps` steps. No thread touches the memory behind `bases` after this returns."""
+        stride = -(-self._widest // LINE) * LINE + LINE
+        counters = (self.threads + 1) * LINE
+        # Counters, each thread's room for pointers, and the bases. They are fresh, as a late helper may still look.
+        memory = (ctypes.c_int64 * (counters + self.threads * stride + len(bases)))()
+        memory[len(memory) - len(bases) :] = bases
+        start = ctypes.addressof(memory)
+        bases_at = start + 8 * (len(memory) - len(bases))
+
+        def work(thread: int, keep_alive: object = memory) -> None:
+            self._function(
+                self._header_address, start, start + 8 * (counters + thread * stride), bases_at, steps, thread
+            )
+
+        if self.threads > 1:
+            # Helpers wait for thread 0 to enter native code, so if Ctrl-C lands before that they never begin.
+            pool.offer([functools.partial(work, thread) for thread in range(1, self.threads)])
+        work(0)
+
+
+@functools.cache
+def _waiting_functions() -> tuple[int, int, int]:
+    """The addresses of the system's yield and sleep, and the argument for a short sleep."""
+    if sys.platform == "win32":
+        functions, nap = (ctypes.windll.kernel32.SwitchToThread, ctypes.windll.kernel32.Sleep), 1
+    else:
+        library = ctypes.CDLL(None)
+        functions, nap = (library.sched_yield, library.usleep), 50
+    yield_address, sleep_address = (ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions)
+    return yield_address, sleep_address, nap
+
+
+@functools.cache
+def dispatcher(target: Target) -> ctypes._CFuncPtr:
+    (address,) = compile_functions(target, [stage(target, write_dispatcher, 6)])
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(address)
+
+
+def _atomic_load(counter: Memory) -> Index:
+    return Index(current().emit(f"load atomic i64, ptr {counter} acquire, align 8"))
+
+
+def _atomic_add(counter: Memory, amount: Integer) -> None:
+    current().emit(f"atomicrmw add ptr {counter}, i64 {amount} acq_rel")
+
+
+def _exchange(counter: Memory, old: Index, new: Integer) -> str:
+    pair = current().emit(f"cmpxchg ptr {counter}, i64 {old}, i64 {new} acq_rel acquire")
+    return current().emit(f"extractvalue {{i64, i1}} {pair}, 1")
+
+
+def _call(address: Index, *arguments: str) -> None:
+    current().lines.append(f"call void {Memory.at(address)}({', '.join(arguments)})")
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Optimisers' moments decay into denormals, which are many times slower on some CPUs."""
+    function = current()
+    if function.target.is_x86:
+        saved, changed = Memory.on_stack(1, "i32"), Memory.on_stack(1, "i32")
+        function.call("llvm.x86.sse.stmxcsr", "void", ("ptr", str(saved)))
+        flags = function.emit(f"or i32 {function.emit(f'load i32, ptr {saved}')}, {0x8040}")
+        function.lines.append(f"store i32 {flags}, ptr {changed}")
+        function.call("llvm.x86.sse.ldmxcsr", "void", ("ptr", str(changed)))
+        yield
+        function.call("llvm.x86.sse.ldmxcsr", "void", ("ptr", str(saved)))
+    else:
+        before = function.call("llvm.aarch64.get.fpcr", "i64")
+        function.call("llvm.aarch64.set.fpcr", "void", ("i64", function.emit(f"or i64 {before}, {1 << 24}")))
+        yield
+        function.call("llvm.aarch64.set.fpcr", "void", ("i64", before))
+
+
+def write_dispatcher(
+    header_at: Index, counters_at: Index, room_at: Index, bases_at: Index, steps: Index, thread: Index
+) -> None:
+    header, counters, room, bases = (Memory.at(at, "i64") for at in (header_at, counters_at, room_at, bases_at))
+    shares, tasks, calls, pointers = (Memory.at((header + k).integer(), "i64") for k in range(4))
+    stages, threads, tasks_per_step, yield_at, sleep_at, nap = ((header + k).integer() for k in range(4, 10))
+    done, begun, spins = counters, counters + 1, Memory.on_stack(1, "i64")
+
+    def run_task(task: Index, step: Integer) -> None:
+        with loop((tasks + task).integer(), (tasks + task + 1).integer()) as number:
+            address, first, limit, *ranges = ((calls + number * 7 + k).integer() for k in range(7))
+            with loop(first, limit) as slot:
+                base, offset, per_step, per_thread, per_row = ((pointers + slot * 5 + k).integer() for k in range(5))
+                moved = offset + per_step * step + per_thread * thread + per_row * ranges[0]
+                (room + (slot - first)).set_integer((bases + base).integer() + moved)
+            _call(address, *(f"i64 {argument}" for argument in (room_at, *ranges)))
+
+    def drain(owner: Integer, row: Memory, step: Integer) -> None:
+        """Claim and run tasks of one share. Tickets only grow, so a late thread finds old stages empty."""
+        ticket, past = counters + (owner + 1) * LINE, tasks_per_step * step
+        first, limit = (row + owner).integer() + past, (row + owner + 1).integer() + past
+        with repeat_while(lambda: less(larger(_atomic_load(ticket), first), limit)):
+            seen = _atomic_load(ticket)
+            wanted = larger(seen, first)
+            with when(less(wanted, limit)), when(_exchange(ticket, seen, wanted + 1)):
+                run_task(wanted - past, step)
+                _atomic_add(done, 1)
+
+    def pause() -> Index:
+        count = spins.integer() + 1
+        spins.set_integer(count)
+        if current().target.is_x86:
+            current().call("llvm.x86.sse2.pause", "void")
+        with when(less(SPINS_BEFORE_YIELDING, count)):
+            _call(yield_at)
+        with when(less(SPINS_BEFORE_SLEEPING, count)):
+            _call(sleep_at, f"i32 {current().pure(f'trunc i64 {nap} to i32')}")
+        return count
+
+    with when(less(thread, 1)):
+        _atomic_add(begun, 1)
+    spins.set_integer(0)
+    with repeat_while(
+        lambda: less(_atomic_load(begun) * SPINS_BEFORE_SLEEPING + spins.integer(), SPINS_BEFORE_SLEEPING)
+    ):
+        pause()
+    with when(less(0, _atomic_load(begun))), _denormals_flushed(), loop(0, steps) as step, loop(0, stages) as number:
+        row = shares + threads * number
+        goal = (row + threads).integer() + tasks_per_step * step
+        drain(thread, row, step)
+        spins.set_integer(0)
+        with repeat_while(lambda: less(_atomic_load(done), goal)):
+            turn = current().pure(f"icmp eq i64 {pause()}, {SPINS_BEFORE_STEALING}")
+            with when(turn), loop(1, threads) as distance:
+                drain(Index(current().pure(f"urem i64 {thread + distance}, {threads}")), row, step)

@@ -1,0 +1,69 @@
+"""The instruction set that kernels are written for."""
+
+from __future__ import annotations
+
+import functools
+import os
+from dataclasses import dataclass
+
+import llvmlite.binding as llvm
+
+
+class CodeGenerationError(RuntimeError):
+    """Machine code cannot be generated or loaded in this process."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """An instruction set, and the register tile that suits it.
+
+    A tile holds `tile_rows` by `tile_vectors` sums; it must leave registers for its operands, since one spill
+    halves the speed of a product.
+    """
+
+    name: str
+    triple: str
+    cpu: str
+    features: str
+    lanes: int
+    registers: int
+    tile_rows: int
+    tile_vectors: int = 2
+
+    @property
+    def panel(self) -> int:
+        """Columns in one tile."""
+        return self.lanes * self.tile_vectors
+
+    @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86_64")
+
+
+NEON = Target("neon", "aarch64-unknown-linux-gnu", "generic", "+neon", lanes=4, registers=32, tile_rows=8)
+
+
+@functools.cache
+def runnable_targets() -> dict[str, Target]:
+    """Every instruction set that this CPU runs, widest first."""
+    triple, cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+    if triple.startswith(("aarch64", "arm64")):
+        return {"neon": Target("neon", triple, cpu, NEON.features, NEON.lanes, NEON.registers, NEON.tile_rows)}
+    if not triple.startswith("x86_64"):
+        raise CodeGenerationError(f"there is no code generator for {triple}")
+    features, targets = llvm.get_host_cpu_features(), []
+    if features.get("avx512f") and features.get("avx512vl"):
+        targets.append(Target("avx512", triple, cpu, features.flatten(), lanes=16, registers=32, tile_rows=8))
+    if features.get("avx2") and features.get("fma"):
+        targets.append(Target("avx2", triple, "x86-64", "+avx2,+fma", lanes=8, registers=16, tile_rows=6))
+    targets.append(Target("sse2", triple, "x86-64", "+sse2", lanes=4, registers=16, tile_rows=4))
+    return {target.name: target for target in targets}
+
+
+def host_target() -> Target:
+    """The widest instruction set of this CPU, or the one that `SLOPEWISE_ISA` names."""
+    targets = runnable_targets()
+    name = os.environ.get("SLOPEWISE_ISA") or next(iter(targets))
+    if name not in targets:
+        raise ValueError(f"SLOPEWISE_ISA is {name!r}, but this CPU runs only {', '.join(targets)}.")
+    return targets[name]
