@@ -1,0 +1,82 @@
+"""The CPU back end's state, and the checks that stand between Python and native code."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from slopewise.backends.base import Arrays, Backend, Runner
+from slopewise.backends.cpu.layout import Layout, aligned_zeros, weight_layout
+from slopewise.backends.cpu.memory import SLACK
+from slopewise.backends.cpu.planner import Plan, plan_program
+from slopewise.jit.dispatch import dispatcher
+from slopewise.jit.target import Target, host_target
+from slopewise.program import Instruction, Program
+from slopewise.program.operations import Shape
+
+
+class CpuBackend(Backend):
+    name = "cpu"
+
+    def __init__(self, threads: int = 1, target: Target | None = None) -> None:
+        super().__init__()
+        self.threads, self.target = threads, target or host_target()
+        self._state: dict[str, tuple[Layout, np.ndarray]] = {}
+        dispatcher(self.target)  # fails now, while the reference can still take over, if code cannot be generated
+
+    def _memory(self, name: str, shape: Shape) -> tuple[Layout, np.ndarray]:
+        if name not in self._state:
+            layout = weight_layout(shape, self.target)
+            self._state[name] = layout, aligned_zeros(layout.size + SLACK)
+        if self._state[name][0].shape != shape:
+            raise ValueError(f"{name} has the shape {tuple(self._state[name][0].shape)}, not {tuple(shape)}.")
+        return self._state[name]
+
+    def write(self, name: str, shape: Shape, array: np.ndarray | float) -> None:
+        layout, memory = self._memory(name, shape)
+        layout.pack(np.asarray(array).reshape(shape), memory)
+
+    def read(self, name: str) -> np.ndarray:
+        layout, memory = self._state[name]
+        return layout.unpack(memory)
+
+    def prepare(self, program: Program) -> Runner:
+        plan = plan_program(program, self.target, self.threads)
+        return _Runner(plan, [self._memory(name, shape)[1] for name, shape in plan.states.items()])
+
+
+def _checked(name: str, array: np.ndarray, instruction: Instruction, count: int) -> np.ndarray:
+    dtype = instruction.operation.dtype  # type: ignore[attr-defined]
+    if array.dtype != dtype or array.size != count * instruction.shape.size or len(array) != count:
+        raise ValueError(
+            f"{name} must be {count} times {tuple(instruction.shape)} of {dtype}, not {array.shape} of {array.dtype}."
+        )
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+class _Runner:
+    def __init__(self, plan: Plan, states: list[np.ndarray]) -> None:
+        self.plan, self.states = plan, states
+        self.addresses = [memory.ctypes.data for memory in states]
+        self.idle_arenas: list[tuple[np.ndarray, int]] = []  # concurrent calls each take their own
+
+    def __call__(self, tables: Arrays, feeds: Arrays, steps: int) -> dict[str, np.ndarray]:
+        plan = self.plan
+        arrays = [_checked(name, tables[name], each, len(tables[name])) for name, each in plan.tables.items()]
+        for name, each in plan.feeds.items():
+            feed = feeds[name]
+            arrays.append(
+                _checked(name, feed.astype(np.float32, copy=False) if feed.dtype.kind == "f" else feed, each, steps)
+            )
+        for table, feed_name in plan.lookups:
+            if feeds[feed_name].view(np.uint32).max(initial=0) >= len(tables[table]):
+                raise IndexError(f"{feed_name} holds a row number outside {table}.")
+        outputs = {name: np.empty((steps, *shape), np.float32) for name, shape in plan.outputs.items()}
+        try:
+            arena = self.idle_arenas.pop()
+        except IndexError:
+            memory = aligned_zeros(plan.arena_size)
+            arena = memory, memory.ctypes.data
+        given = [array.ctypes.data for array in (*arrays, *outputs.values())]
+        plan.schedule.run([arena[1], *self.addresses, *given], steps)
+        self.idle_arenas.append(arena)
+        return outputs

@@ -1,0 +1,23 @@
+"""One writer per root operation. Each stages a kernel, and says how its work may be divided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from slopewise.backends.cpu.kernels import convolution, filter_gradient, gather, loops, pooling, product, reductions
+from slopewise.backends.cpu.kernels.context import Kernel, Work
+from slopewise.program import operations as op
+
+WRITERS: dict[type, Callable[[Kernel], Work]] = {
+    type(None): loops.elementwise,
+    op.Concatenate: loops.concatenate,
+    op.Reshape: loops.flatten,
+    op.Reduce: reductions.reduce,
+    op.Gather: gather.gather,
+    op.Product: product.product,
+    op.Convolution: convolution.convolution,
+    op.ConvolutionInputGradient: convolution.input_gradient,
+    op.ConvolutionFilterGradient: filter_gradient.filter_gradient,
+    op.Pool: pooling.pool,
+    op.PoolGradient: pooling.pool_gradient,
+}

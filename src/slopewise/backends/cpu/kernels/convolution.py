@@ -1,0 +1,133 @@
+"""Direct convolution and its input gradient, channels last. A tile is a run of pixels by a panel of filters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from slopewise.backends.cpu.kernels.context import Kernel, Place, Work
+from slopewise.backends.cpu.kernels.images import PaddedImages
+from slopewise.backends.cpu.kernels.phases import phases_of
+from slopewise.backends.cpu.kernels.tile import Axis, finish_tile, multiply, pack_transposed, tile_height
+from slopewise.backends.cpu.layout import round_up
+from slopewise.jit.staging import Integer, blocks, larger, loop, smaller
+from slopewise.jit.vectors import Memory, vector
+from slopewise.program.operations import Shape
+
+PIXELS_PER_PASS = 192  # small images are taken several at a time, so that fetching a panel of filters pays
+
+
+def images_per_pass(shape: Shape) -> int:
+    return max(1, min(shape.rows, PIXELS_PER_PASS // shape.pixels + 1, 8))
+
+
+def _taps_inside(taps: int, first: Integer, limit: Integer, worthwhile: bool) -> tuple[Integer, Integer]:
+    """The rows of taps from `first` to `limit`, but at least one. The others would only multiply padding."""
+    if not worthwhile:
+        return 0, taps
+    first = smaller(larger(first, 0), taps - 1)
+    return first, larger(smaller(limit, taps), first + 1)
+
+
+def _sweep(
+    kernel: Kernel,
+    line: Memory,
+    step: int,
+    count: int,
+    filters: Memory,
+    columns: tuple[Integer, int],
+    axes: list[Axis],
+    locate: Callable[[Integer], tuple[Integer, Integer]],
+) -> None:
+    """Compute and finish `count` pixels whose windows start `step` apart."""
+    for x, height in blocks(count, tile_height(count, columns[1])):
+        tile = multiply(line + x * step, [i * step for i in range(height)], filters, columns[1], axes)
+        finish_tile(kernel, tile, *columns, lambda i, x=x: locate(x + i))  # type: ignore[misc]
+
+
+def _work(kernel: Kernel, products: int, count: int) -> Work:
+    cycles = products + kernel.finishing_cycles()
+    panels = -(-kernel.shape.channels // kernel.target.panel)
+    # One image cannot be divided by rows, so threads divide its filters.
+    return Work(cycles, kernel.shape.rows, block=count, panels=panels, chains=kernel.shape.rows > 1)
+
+
+def convolution(kernel: Kernel) -> Work:
+    window, shape = kernel.operation.window, kernel.shape
+    source, layout = kernel.shape_of(kernel.operands[0]), kernel.layouts[kernel.operands[1]]
+    count, channels, pitch = images_per_pass(shape), source.channels, layout.pitch
+    images = PaddedImages(kernel, kernel.operands[0], window.before, window.after, count)
+    across = [Axis(window.size[1], images.pitch, channels * pitch), Axis(channels, 1, pitch)]
+    if images.pitch == channels:
+        across = [Axis(window.size[1] * channels, 1, pitch)]
+    # A 1x1 filter sees no neighbours, so the image is one long line.
+    pointwise = window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels
+    height, width = (1, shape.pixels) if pointwise else (shape.height, shape.width)
+    with loop(kernel.start, kernel.stop, count) as start:
+        stop = smaller(start + count, kernel.stop)
+        corner = images.load(start, stop)
+        for columns in kernel.panels(shape.channels):
+            filters = kernel.memory[kernel.operands[1]] + layout.offset(0, 0, columns[0])
+            with loop(start, stop) as row, loop(0, height) as y:
+                above = window.before[0] - y * window.stride[0]
+                first, limit = _taps_inside(window.size[0], above, above + source.height, window.before[0] > 0)
+                axes = [Axis(limit, images.line, window.size[1] * channels * pitch, first), *across]
+                line = corner + ((row - start) * images.size + y * (window.stride[0] * images.line))
+                step = window.stride[1] * images.pitch
+                _sweep(kernel, line, step, width, filters, columns, axes, lambda x: (row, y * width + x))
+    return _work(kernel, kernel.vectors_in(shape) * window.taps * channels, count)
+
+
+def input_gradient(kernel: Kernel) -> Work:
+    """Each phase of the stride is a convolution of the output's gradient with some of the taps, transposed."""
+    window, shape, panel = kernel.operation.window, kernel.shape, kernel.target.panel
+    source, layout = kernel.shape_of(kernel.operands[0]), kernel.layouts[kernel.operands[1]]
+    phases, before, after = phases_of(window, shape)
+    count, tap_size = images_per_pass(source), round_up(source.channels, kernel.lanes) * panel
+    images = PaddedImages(kernel, kernel.operands[0], before, after, count)
+    packed = kernel.scratch(window.taps * tap_size)
+    if window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels:
+        phases = [(phases[0][0]._replace(count=1), phases[0][1]._replace(count=shape.pixels))]
+    with loop(kernel.start, kernel.stop, count) as start:
+        stop = smaller(start + count, kernel.stop)
+        corner = images.load(start, stop)
+        for columns in kernel.panels(shape.channels):
+            with loop(0, window.taps) as tap:
+                first_row = tap * shape.channels + columns[0]
+                pack_transposed(
+                    kernel.memory[kernel.operands[1]], layout, first_row, columns[1], packed + tap * tap_size
+                )
+            for down, along in phases:
+                with loop(start, stop) as row, loop(0, down.count) as y:
+                    pixel = (y * window.stride[0] + down.first) * shape.width + along.first
+
+                    def locate(x: Integer, row: Integer = row, pixel: Integer = pixel) -> tuple[Integer, Integer]:
+                        return row, pixel + x * window.stride[1]
+
+                    if not down.taps or not along.taps:  # no window saw these pixels
+                        with loop(0, along.count) as x:
+                            for column in kernel.vectors(*columns):
+                                kernel.finish(Place(*locate(x), *column), vector(0.0))
+                        continue
+                    seen = y + down.output
+                    first, limit = _taps_inside(len(down.taps), seen + 1 - source.height, seen + 1, before[0] > 0)
+                    axes = [
+                        Axis(limit, -images.line, window.stride[0] * window.size[1] * tap_size, first),
+                        Axis(len(along.taps), -images.pitch, window.stride[1] * tap_size),
+                        Axis(source.channels, 1, panel),
+                    ]
+                    offset = (seen + before[0]) * images.line + (along.output + before[1]) * images.pitch
+                    filters = packed + (down.taps[0] * window.size[1] + along.taps[0]) * tap_size
+                    _sweep(
+                        kernel,
+                        corner + ((row - start) * images.size + offset),
+                        images.pitch,
+                        along.count,
+                        filters,
+                        columns,
+                        axes,
+                        locate,
+                    )
+    products = (
+        kernel.vectors_in(shape._replace(height=source.height, width=source.width)) * window.taps * source.channels
+    )
+    return _work(kernel, products, count)

@@ -1,0 +1,54 @@
+"""Matrix products: a dense layer's forward pass and both of its gradients."""
+
+from __future__ import annotations
+
+from slopewise.backends.cpu.kernels.context import Kernel, Work
+from slopewise.backends.cpu.kernels.tile import Axis, finish_tile, multiply, pack_transposed
+from slopewise.backends.cpu.layout import round_up
+from slopewise.jit.staging import loop, smaller
+
+ROWS_PER_PASS = 256  # rows that meet one panel before the next is fetched
+LARGE_WEIGHTS = 32_768  # from this size on, moving weights between cores can cost more than a barrier
+
+
+def product(kernel: Kernel) -> Work:
+    operation, shape, target = kernel.operation, kernel.shape, kernel.target
+    left, right = (kernel.memory[operand] for operand in kernel.operands)
+    left_layout, right_layout = (kernel.layouts[operand] for operand in kernel.operands)
+    assert not left_layout.panel and not left_layout.exact and not right_layout.exact
+    height = min(shape.rows, target.tile_rows)
+    if operation.transpose_left:
+        inner, row_stride, inner_stride = left_layout.shape.rows, 1, left_layout.pitch
+    else:
+        inner, row_stride, inner_stride = left_layout.shape.channels, left_layout.pitch, 1
+    # Each panel of the right operand is made contiguous first, unless it is so already or hardly reused.
+    scattered = not right_layout.panel and inner * right_layout.pitch > 8192 and shape.rows > 4 * height
+    packed = (
+        kernel.scratch(round_up(inner, target.lanes) * target.panel) if operation.transpose_right or scattered else None
+    )
+    per_pass = round_up(ROWS_PER_PASS, height)
+    with loop(kernel.start, kernel.stop, per_pass) as first_row:
+        for first, width in kernel.panels(shape.channels):
+            panel, pitch = right + right_layout.offset(0, 0, first), right_layout.pitch
+            if packed is not None:
+                if operation.transpose_right:
+                    pack_transposed(right, right_layout, first, width, packed)
+                else:
+                    with loop(0, inner) as k:
+                        for column, _ in kernel.vectors(0, width):
+                            (packed + (k * target.panel + column)).store((panel + (k * pitch + column)).load())
+                panel, pitch = packed, target.panel
+            with loop(first_row, smaller(first_row + per_pass, kernel.stop), height) as row:
+                rows = [i * row_stride for i in range(height)]
+                tile = multiply(left + row * row_stride, rows, panel, width, [Axis(inner, inner_stride, pitch)])
+                finish_tile(kernel, tile, first, width, lambda i, row=row: (row + i, 0))  # type: ignore[misc]
+    # With few rows, threads divide the weights instead, and each keeps its part in its own cache.
+    by_columns = inner * shape.channels >= LARGE_WEIGHTS and 2 * shape.rows <= shape.channels
+    return Work(
+        kernel.vectors_in(shape) * inner + kernel.finishing_cycles(),
+        shape.rows,
+        unit=height,
+        block=per_pass // 2,
+        panels=-(-shape.channels // target.panel),
+        chains=not operation.transpose_left and not by_columns,
+    )

@@ -1,0 +1,1 @@
+"""The mathematics, written once as plain functions over `xp`: NumPy, or the namespace that records a program."""
