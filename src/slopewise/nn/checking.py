@@ -1,0 +1,82 @@
+"""Compare hand-derived gradients with finite differences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from slopewise.backends.reference import ReferenceBackend
+from slopewise.formulas.losses import Loss
+from slopewise.nn.layer import Layer, example_shape
+from slopewise.nn.scope import Scope, Tape
+from slopewise.program import Program, Value, namespace, record
+from slopewise.program.operations import CHANNELS, ROWS, SCALAR, Shape
+
+ROW_COUNT = 5
+DIRECTIONS = 4
+# A step that is too long may cross a kink, and one too short drowns in rounding. A right gradient passes with one.
+STEPS = 1e-5, 1e-7
+
+
+def check_gradients(
+    network: Layer,
+    input_shape: int | Sequence[int],
+    *,
+    loss: Loss | str = "squared",
+    tolerance: float = 1e-4,
+    random_state: int = 0,
+) -> float:
+    """Check the gradients of the input and of every parameter, along random directions, in float64.
+
+    Returns the largest relative error, or raises an `AssertionError` that names the array whose error exceeds
+    `tolerance`. `loss` is applied to the network's flattened output, so it is checked too.
+    """
+    loss, generator = Loss.resolve(loss, "loss"), np.random.default_rng(random_state)
+    tape, shape = Tape(ROW_COUNT, "train"), Shape(ROW_COUNT, *example_shape(input_shape))
+    output, backward = network.apply(Scope(tape, "network"), record.state("input", shape))
+    f = record.flatten(output)
+    y = record.state("target", f.shape)
+    objective = record.total(loss.value(namespace, f, y), CHANNELS, ROWS)
+    input_gradient = backward(record.reshape(loss.gradient(namespace, f, y), output.shape))
+    gradients: dict[str, Value] = {"input": input_gradient, **tape.gradients}
+
+    backend = ReferenceBackend(np.float64)
+    arrays = {"input": generator.standard_normal(shape)}
+    for name, parameter in tape.parameters.items():
+        initial = parameter.initializer(generator, parameter.shape).reshape(parameter.value.shape)
+        arrays[name] = initial + generator.normal(0, 0.1 * (parameter.role == "offset"), initial.shape)
+    arrays["target"] = generator.standard_normal(f.shape)
+    if loss.task == "classification":
+        arrays["target"] = np.where(arrays["target"] == arrays["target"].max(axis=-1, keepdims=True), 1.0, -1.0)
+    for name, array in arrays.items():
+        backend.write(name, Shape(*array.shape), array)
+    for name, number in tape.settings.items():
+        backend.write(name, SCALAR, number)
+    feeds = {"count": np.full(1, float(ROW_COUNT)), "key": np.ones(1, np.int32)}
+    derived = backend.prepare(Program(gradients))({}, feeds, 1)
+    measure = backend.prepare(Program({"objective": objective}))
+
+    def objective_at(name: str, array: np.ndarray) -> float:
+        backend.write(name, Shape(*array.shape), array)
+        return measure({}, feeds, 1)["objective"].item()
+
+    worst = 0.0
+    for name, gradient in derived.items():
+        array = arrays[name]
+        directions = generator.standard_normal((DIRECTIONS, *array.shape)) / np.sqrt(array.size)
+        slopes = (directions * gradient).reshape(DIRECTIONS, -1).sum(axis=1)
+        errors = []
+        for step in STEPS:
+            rises = [
+                objective_at(name, array + step * way) - objective_at(name, array - step * way) for way in directions
+            ]
+            measured = np.array(rises) / (2 * step)
+            floor = 1e-4 * (1 + abs(objective_at(name, array)))  # a gradient may truly be zero, as before batch norm
+            errors.append(float(np.abs(measured - slopes).max() / max(np.abs(measured).max(), floor)))
+        if not min(errors) <= tolerance:
+            raise AssertionError(
+                f"The gradient of {name} differs from finite differences by {min(errors):.2g} of its size."
+            )
+        worst = max(worst, min(errors))
+    return worst

@@ -1,0 +1,45 @@
+"""Fully connected layers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from slopewise.errors import check_whole
+from slopewise.nn.layer import Layer, Recorded
+from slopewise.nn.scope import Scope, filled
+from slopewise.program import Value, record
+from slopewise.program.operations import ROWS
+
+
+@dataclass(frozen=True, repr=False)
+class Flatten(Layer):
+    """(height, width, channels) -> (height width channels,)."""
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        return record.flatten(x), lambda gradient: record.reshape(gradient, x.shape)
+
+
+@dataclass(frozen=True, repr=False)
+class Dense(Layer):
+    """x W + b, with W of shape (inputs, units). An image is flattened first."""
+
+    units: int
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        check_whole("units", self.units)
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        flat, units = record.flatten(x), int(self.units)
+        weight = scope.weights((flat.shape.channels, units))
+        y = record.product(flat, weight)
+        if self.bias:
+            y += scope.parameter("bias", (units,), filled(0), "offset")
+
+        def backward(gradient: Value) -> Value:
+            x_gradient = record.product(gradient, weight, transpose_right=True)
+            scope.gradient("weight", record.product(flat, gradient, transpose_left=True))
+            scope.gradient("bias", record.total(gradient, ROWS))
+            return record.reshape(x_gradient, x.shape)
+
+        return y, backward

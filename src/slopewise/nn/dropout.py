@@ -1,0 +1,30 @@
+"""Dropout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from slopewise.errors import check_number
+from slopewise.nn.layer import Layer, Recorded
+from slopewise.nn.scope import Scope
+from slopewise.program import Value
+from slopewise.program import namespace as xp
+
+
+@dataclass(frozen=True, repr=False)
+class Dropout(Layer):
+    """In training, zeroes each value with probability `rate` and divides the rest by 1 - rate."""
+
+    rate: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_number("rate", self.rate, 0, 1)
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        if scope.mode != "train" or not self.rate:
+            return x, lambda gradient: gradient
+        rate = scope.tape.setting(scope.name("rate"), self.rate)
+        mask = xp.where(
+            scope.tape.random(x.shape) < rate, 0.0, scope.tape.setting(scope.name("boost"), 1 / (1 - self.rate))
+        )
+        return x * mask, lambda gradient: gradient * mask

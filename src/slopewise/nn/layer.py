@@ -1,0 +1,96 @@
+"""The base of all layers."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+from slopewise.errors import check_whole
+from slopewise.formulas.parts import Part
+from slopewise.nn.scope import Line, Scope, Tape
+from slopewise.program import Value, record
+from slopewise.program.operations import Shape
+
+Backward = Callable[[Value], Value]
+Recorded = tuple[Value, Backward]
+
+
+class InputShapeError(ValueError):
+    """A layer cannot take its input. Whoever applied the layer adds which one it was."""
+
+
+def example_shape(input_shape: int | Sequence[int]) -> tuple[int, int, int]:
+    """(height, width, channels) from a number of features, or from (height, width[, channels])."""
+    sides = tuple(input_shape) if isinstance(input_shape, Sequence) else (input_shape,)
+    if not 1 <= len(sides) <= 3:
+        raise ValueError(f"input_shape is one example's: (features,) or (height, width[, channels]), not {sides}.")
+    for side in sides:
+        check_whole("Each side of input_shape", side)
+    height, width, channels = map(int, (1, 1, *sides) if len(sides) == 1 else (*sides, 1)[:3])
+    return height, width, channels
+
+
+def describe_shape(shape: Shape) -> str:
+    return "x".join(map(str, shape[1:])) if shape.pixels > 1 else str(shape.channels)
+
+
+class Layer(Part, ABC):
+    """A function with parameters. It records operations and does no arithmetic itself."""
+
+    gain = 1.0  # see Scope.gain
+
+    @abstractmethod
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        """Record the output, and return it with the function that maps its gradient to the gradient of `x`.
+
+        That function also records the gradients of the layer's parameters, after the gradient of `x`: an update
+        can then overwrite the weights as soon as their gradient is complete.
+        """
+
+    def apply(self, scope: Scope, x: Value) -> Recorded:
+        """`forward`, with a line for the summary and errors that name the layer."""
+        lines, parameters = len(scope.tape.lines), len(scope.tape.parameters)
+        try:
+            y, backward = self.forward(scope, x)
+        except InputShapeError as error:
+            number = ".".join(str(int(part) + 1) if part.isdigit() else part for part in scope.path.split(".")[1:])
+            sides = "x".join(map(str, x.shape[1:]))
+            raise ValueError(f"Layer {number or 1}, {self!r}, gets a {sides} input. {error}") from None
+        if len(scope.tape.lines) == lines:
+            added = list(scope.tape.parameters.values())[parameters:]
+            count = sum(math.prod(each.shape) for each in added if each.role != "statistic")
+            scope.tape.lines.append(Line(scope.path, repr(self), y.shape, count))
+        return y, backward
+
+    def _lines(self, input_shape: int | Sequence[int]) -> list[Line]:
+        tape = Tape(rows=1)
+        self.apply(Scope(tape, "network"), record.feed("x", Shape(1, *example_shape(input_shape))))
+        return tape.lines
+
+    def count_parameters(self, input_shape: int | Sequence[int]) -> int:
+        """The number of learned values, for examples of shape (features,) or (height, width[, channels])."""
+        return sum(line.parameters for line in self._lines(input_shape))
+
+    def summary(self, input_shape: int | Sequence[int]) -> str:
+        """A table of each layer's name, output shape and parameter count."""
+        lines = self._lines(input_shape)
+        rows = [("Name", "Layer", "Output", "Parameters")]
+        rows += [(line.path, line.layer, describe_shape(line.shape), f"{line.parameters:,}") for line in lines]
+        rows.append(("Total", "", "", f"{sum(line.parameters for line in lines):,}"))
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "{:<{}}  {:<{}}  {:>{}}  {:>{}}".format(*sum(zip(row, widths, strict=True), ())) for row in rows
+        )
+
+    def __repr__(self) -> str:
+        """As a user would type it: required arguments by position, and others only where they were changed."""
+        arguments = []
+        for each in dataclasses.fields(self) if dataclasses.is_dataclass(self) else ():
+            value = getattr(self, each.name)
+            if each.default is dataclasses.MISSING:
+                arguments += map(repr, value) if each.name == "layers" else [repr(value)]
+            elif value != each.default:
+                arguments.append(f"{each.name}={value!r}")
+        return f"{type(self).__name__}({', '.join(arguments)})"

@@ -1,0 +1,77 @@
+"""Batch normalisation."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from slopewise.errors import check_number
+from slopewise.nn.layer import Layer, Recorded
+from slopewise.nn.scope import Scope, filled
+from slopewise.program import Value, record
+from slopewise.program import namespace as xp
+from slopewise.program.operations import PIXELS, ROWS
+
+
+@dataclass(frozen=True, repr=False)
+class BatchNorm(Layer):
+    """scale (x - mean) / sqrt(variance + epsilon) + shift, for each feature or channel.
+
+    Training uses the batch's mean and variance. Prediction uses running ones, which move by `momentum` towards
+    each batch's. An `initial_scale` of 0 starts a residual block as the identity.
+    """
+
+    momentum: float = 0.1
+    epsilon: float = 1e-5
+    initial_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("momentum", self.momentum, 0, 1, "(]")
+        check_number("epsilon", self.epsilon, ends="()")
+        check_number("initial_scale", self.initial_scale, -math.inf, ends="()")
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        tape, channels = scope.tape, (x.shape.channels,)
+        scale = scope.parameter("scale", channels, filled(self.initial_scale), "offset")
+        shift = scope.parameter("shift", channels, filled(0), "offset")
+        mean = scope.parameter("mean", channels, filled(0), "statistic")
+        variance = scope.parameter("variance", channels, filled(1), "statistic")
+        from_batch, count = scope.mode != "predict", tape.count * x.shape.pixels
+        if from_batch:
+            running = {"mean": mean, "variance": variance}
+            mean, variance = self._moments(scope, x)
+            # "share" is 1 / steps so far: early on the running values are plain means, and owe nothing to 0 and 1.
+            share = record.feed("share")
+            if scope.mode == "train":
+                share = xp.maximum(share, self.momentum) * (tape.count / tape.rows)
+            for name, new in (("mean", mean), ("variance", variance * (count / xp.maximum(count - 1, 1.0)))):
+                tape.updates[scope.name(name)] = running[name] + share * (new - running[name])
+        inverse = 1 / xp.sqrt(variance + self.epsilon)
+        factor, centred = scale * inverse, x - mean
+
+        def backward(gradient: Value) -> Value:
+            shift_gradient = record.total(gradient, PIXELS, ROWS)
+            scale_gradient = record.total(gradient * centred, PIXELS, ROWS) * inverse
+            if from_batch:
+                through_statistics = shift_gradient / count + centred * (scale_gradient * inverse / count)
+                gradient = xp.where(tape.is_real, gradient - through_statistics, 0.0)
+            x_gradient = gradient * factor
+            scope.gradient("shift", shift_gradient)
+            scope.gradient("scale", scale_gradient)
+            return x_gradient
+
+        return centred * factor + shift, backward
+
+    def _moments(self, scope: Scope, x: Value) -> tuple[Value, Value]:
+        """Each image is measured about its own mean while it is in cache; the parts then combine exactly."""
+
+        def mean_over_rows(part: Value) -> Value:
+            return record.total(xp.where(scope.tape.is_real, part, 0.0), ROWS) / scope.tape.count
+
+        if x.shape.pixels == 1:
+            mean = mean_over_rows(x)
+            return mean, mean_over_rows((x - mean) ** 2)
+        own_mean = record.total(x, PIXELS) * (1 / x.shape.pixels)
+        own_variance = record.total((x - own_mean) ** 2, PIXELS) * (1 / x.shape.pixels)
+        mean = mean_over_rows(own_mean)
+        return mean, mean_over_rows(own_variance + (own_mean - mean) ** 2)

@@ -1,0 +1,59 @@
+"""Pooling."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from slopewise.nn.layer import Layer, Recorded
+from slopewise.nn.scope import Scope
+from slopewise.nn.windows import Sides, check_window, pair, window_on
+from slopewise.program import Value, record
+from slopewise.program.operations import PIXELS, Window
+
+
+@dataclass(frozen=True, repr=False)
+class _Pool(Layer):
+    size: Sides
+    stride: Sides | None = None
+    padding: Sides | str = 0
+
+    def __post_init__(self) -> None:
+        check_window(self.size, self.size if self.stride is None else self.stride, self.padding)
+        padding = (0, 0) if isinstance(self.padding, str) else pair("padding", self.padding, 0)
+        if any(margin >= side for margin, side in zip(padding, pair("size", self.size), strict=True)):
+            raise ValueError(f"padding must be less than the size, {self.size}, not {self.padding}.")
+
+    def _window(self, x: Value) -> Window:
+        return window_on(x.shape, self.size, self.stride or self.size, self.padding)
+
+
+@dataclass(frozen=True, repr=False)
+class MaxPool(_Pool):
+    """Each window's maximum, by channel. `stride` is `size` unless given. Of equal maxima, the first counts."""
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        window = self._window(x)
+        y, choice = record.pool("max", x, window), record.pool("choice", x, window)
+        return y, lambda gradient: record.pool_gradient(gradient, choice, window, x.shape)
+
+
+@dataclass(frozen=True, repr=False)
+class AvgPool(_Pool):
+    """Each window's mean, by channel. `stride` is `size` unless given. Padding counts as zeros."""
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        window = self._window(x)
+        share = 1 / window.taps
+        return (
+            record.pool("sum", x, window) * share,
+            lambda gradient: record.pool_gradient(gradient * share, None, window, x.shape),
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class GlobalAvgPool(Layer):
+    """(height, width, channels) -> (channels,): the mean over the whole image."""
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        share = 1 / x.shape.pixels
+        return record.total(x, PIXELS) * share, lambda gradient: record.broadcast(gradient * share, x.shape)

@@ -1,0 +1,130 @@
+"""What a layer records besides operations: its parameters, their gradients, and its running statistics."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from slopewise.program import Value, record
+from slopewise.program.operations import Shape, matrix
+
+Initializer = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
+# In "measure", batch norm takes its statistics from the batch, but there is no noise and nothing is learned.
+Mode = Literal["train", "measure", "predict"]
+
+
+def filled(number: float) -> Initializer:
+    return lambda generator, shape: np.full(shape, number, np.float32)
+
+
+def uniform(deviation: float) -> Initializer:
+    def draw(generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        numbers = generator.random(shape, np.float32)
+        numbers -= 0.5
+        numbers *= math.sqrt(12) * deviation
+        return numbers
+
+    return draw
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """An array of the model. `shape` is what users see; programs see a matrix with the same last axis."""
+
+    name: str
+    shape: tuple[int, ...]
+    value: Value
+    initializer: Initializer
+    role: Literal["weight", "offset", "statistic"]  # only weights are penalised; statistics are not learned
+    frozen: bool
+
+
+class Line(NamedTuple):
+    """One layer in a summary."""
+
+    path: str
+    layer: str
+    shape: Shape
+    parameters: int
+
+
+@dataclass
+class Tape:
+    """Everything that one pass through a network recorded."""
+
+    rows: int
+    mode: Mode = "predict"
+    frozen: tuple[str, ...] = ()  # the paths of layers that are held fixed
+    parameters: dict[str, Parameter] = field(default_factory=dict)
+    gradients: dict[str, Value] = field(default_factory=dict)
+    updates: dict[str, Value] = field(default_factory=dict)
+    settings: dict[str, float] = field(default_factory=dict)
+    lines: list[Line] = field(default_factory=list)
+    streams: int = 0
+
+    @property
+    def count(self) -> Value:
+        """How many of the batch's rows are real. The rest repeat real rows, and must not affect any result."""
+        return record.feed("count")
+
+    @property
+    def is_real(self) -> Value:
+        return record.position(0, self.rows) < self.count
+
+    def setting(self, name: str, number: float) -> Value:
+        """A number that is read at run time, so that changing it compiles nothing."""
+        self.settings[name] = number
+        return record.state(name)
+
+    def random(self, shape: Shape) -> Value:
+        """Fresh numbers in [0, 1) at each step."""
+        self.streams += 1
+        return record.uniform(record.feed("key", dtype="int32"), self.streams, shape)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One layer's place in the network being recorded."""
+
+    tape: Tape
+    path: str = ""
+    gain: float = 1.0  # how much the next activation shrinks its input; initial weights make up for it
+
+    def child(self, name: object, gain: float = 1.0) -> Scope:
+        return replace(self, path=self.name(str(name)), gain=gain)
+
+    def name(self, part: str) -> str:
+        return f"{self.path}.{part}" if self.path else part
+
+    @property
+    def is_frozen(self) -> bool:
+        return any(f"{self.path}.".startswith(f"{path}.") for path in self.tape.frozen)
+
+    @property
+    def mode(self) -> Mode:
+        return "predict" if self.is_frozen else self.tape.mode
+
+    def parameter(
+        self,
+        name: str,
+        shape: tuple[int, ...],
+        initializer: Initializer,
+        role: Literal["weight", "offset", "statistic"],
+    ) -> Value:
+        name = self.name(name)
+        value = record.state(name, matrix(math.prod(shape[:-1]), shape[-1]))
+        self.tape.parameters[name] = Parameter(name, shape, value, initializer, role, self.is_frozen)
+        return value
+
+    def weights(self, shape: tuple[int, ...]) -> Value:
+        """Weights whose initial values keep the size of a signal through this layer and its activation."""
+        return self.parameter("weight", shape, uniform(self.gain / math.sqrt(math.prod(shape[:-1]))), "weight")
+
+    def gradient(self, name: str, value: Value) -> None:
+        """Record the gradient of one of this layer's parameters."""
+        if self.name(name) in self.tape.parameters and not self.is_frozen:
+            self.tape.gradients[self.name(name)] = value

@@ -1,0 +1,46 @@
+"""Choose the rows to hold out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def hold_out(
+    rows: np.ndarray,
+    fraction: float,
+    seed: int,
+    classes: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    times: np.ndarray | None = None,
+) -> Split | None:
+    """Split `rows` into those kept and about `fraction` held out, or return None if there are too few.
+
+    With `times` the latest rows are held out, and with `groups` whole groups; with both, the groups that begin
+    last. Otherwise the choice is random, within each of the `classes`. No class loses all of its rows.
+    """
+    generator, wanted = np.random.default_rng([seed, 2**31]), round(len(rows) * fraction)
+    if groups is not None or times is not None:
+        rank = None if times is None else np.unique(times[rows], return_inverse=True)[1]
+        if groups is not None:
+            group = np.unique(groups[rows], return_inverse=True)[1]
+            order = generator.permutation(group.max() + 1)
+            if rank is not None:
+                order = np.full(len(order), len(rows))
+                np.minimum.at(order, group, rank)
+            rank = order[group]
+        assert rank is not None
+        later = np.cumsum(np.bincount(rank)[::-1])[::-1]  # rows from each rank on
+        cuts = np.unique(rank)[1:]
+        held = rank >= cuts[np.abs(later[cuts] - wanted).argmin()] if len(cuts) else np.zeros(len(rows), bool)
+    else:
+        order = generator.permutation(len(rows))
+        label = np.zeros(len(rows), int) if classes is None else classes[rows]
+        order = order[np.argsort(label[order], kind="stable")]
+        # Evenly spaced picks from the rows in order of class give each class its share, to within one row.
+        held = np.zeros(len(rows), bool)
+        held[order[((np.arange(wanted) + 0.5) * len(rows) / max(wanted, 1)).astype(int)]] = True
+        held[order[np.unique(label[order], return_index=True)[1]]] = False
+    loses_class = classes is not None and len(np.unique(classes[rows[~held]])) < len(np.unique(classes[rows]))
+    return None if held.sum() < 2 or (~held).sum() < 2 or loses_class else (rows[~held], rows[held])

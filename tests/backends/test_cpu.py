@@ -1,0 +1,172 @@
+import re
+
+import numpy as np
+import pytest
+from helpers import assert_agree, gradients_on, make_objective
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from slopewise import nn, zoo
+from slopewise.backends import create_backend
+from slopewise.backends.cpu import CpuBackend
+from slopewise.backends.cpu.fusion import Fusion
+from slopewise.backends.cpu.planner import choose_layouts, stage_kernel
+from slopewise.backends.reference import ReferenceBackend
+from slopewise.formulas import losses
+from slopewise.jit import compiler, dispatch
+from slopewise.jit.staging import stage
+from slopewise.jit.target import NEON, CodeGenerationError, runnable_targets
+from slopewise.program import Program, record
+from slopewise.program.operations import matrix
+from slopewise.training.augmentation import Augmentation
+
+TARGETS = pytest.mark.parametrize("target", runnable_targets().values(), ids=runnable_targets())
+# Smooth, since rounding could put a ReLU's input on the other side of its kink in float64.
+smooth = st.sampled_from(
+    [nn.Tanh(), nn.Sigmoid(), nn.GELU(), nn.SiLU(), nn.Mish(), nn.Softplus(), nn.Gaussian(), nn.Identity()]
+)
+widths = st.sampled_from([1, 2, 3, 7, 8, 15, 16, 17, 31, 32, 33, 48, 65, 100, 128, 257])
+sides = st.tuples(st.integers(1, 5), st.integers(1, 5))
+strides = st.tuples(st.integers(1, 3), st.integers(1, 3))
+
+
+def compare(target, *arguments, threads=3, **options):
+    expected = gradients_on(ReferenceBackend(np.float64), *arguments, **options)
+    assert_agree(gradients_on(CpuBackend(threads, target), *arguments, **options), expected)
+
+
+@st.composite
+def dense_blocks(draw):
+    width, activation = draw(widths), draw(smooth)
+    extra = [
+        [],
+        [nn.Dropout(0.3)],
+        [nn.BatchNorm(epsilon=0.1)],
+        [nn.Residual(nn.Dense(draw(widths)), activation, nn.Dense(width))],
+        [nn.Concatenate(nn.Dense(draw(widths)), activation)],
+    ]
+    return nn.Sequential(nn.Dense(width, bias=draw(st.booleans())), activation, *draw(st.sampled_from(extra)))
+
+
+@TARGETS
+@settings(max_examples=25)
+@given(st.lists(dense_blocks(), max_size=2), widths, st.sampled_from([1, 2, 5, 8, 13, 64, 300]), widths, st.booleans())
+def test_dense_networks_match_the_reference(target, blocks, features, batch, outputs, classify):
+    loss = (losses.Softmax(0.1) if outputs > 1 else losses.Logistic(0.1)) if classify else losses.Huber()
+    compare(target, nn.Sequential(*blocks), (1, 1, features), batch + batch // 2, batch, outputs, loss)
+
+
+@st.composite
+def image_layers(draw):
+    padding = draw(st.sampled_from([0, 1, (2, 0), 3, "same"]))
+    convolution = nn.Conv2d(
+        draw(widths.filter(lambda n: n < 200)), draw(sides), draw(strides), padding, draw(st.booleans())
+    )
+    pool = draw(st.sampled_from([nn.MaxPool, nn.AvgPool]))(
+        draw(sides), draw(strides), draw(st.sampled_from([0, "same"]))
+    )
+    branch = nn.Concatenate(nn.BatchNorm(epsilon=0.1), nn.Tanh(), nn.Conv2d(draw(st.integers(1, 20)), 3, padding=1))
+    extra = draw(st.sampled_from([[], [pool], [nn.BatchNorm(epsilon=0.1)], [branch], [nn.Dropout(0.2)]]))
+    return nn.Sequential(convolution, *extra, nn.Tanh())
+
+
+@TARGETS
+@settings(max_examples=25)
+@given(
+    st.lists(image_layers(), min_size=2, max_size=2),
+    st.tuples(st.integers(3, 19), st.integers(3, 33), st.sampled_from([1, 3, 4, 17])),
+    st.sampled_from([1, 2, 5, 19]),
+    st.sampled_from([nn.Flatten(), nn.GlobalAvgPool()]),
+)
+def test_convolutional_networks_match_the_reference(target, layers, example, batch, last):
+    phi = nn.Sequential(*layers, last)
+    try:
+        phi.count_parameters(example)
+    except ValueError:
+        assume(False)
+    compare(target, phi, example, batch + batch // 2, batch)
+
+
+@TARGETS
+def test_wide_layers_match_the_reference(target):
+    compare(target, zoo.mlp(1030, 520, activation="tanh"), (1, 1, 300), 40, 20, 1100, losses.Softmax())
+    phi = nn.Sequential(nn.Conv2d(256, 3), nn.Tanh(), nn.Conv2d(150, 1), nn.Conv2d(40, 3, 2, 1), nn.GlobalAvgPool())
+    compare(target, phi, (22, 21, 3), 5, 3)
+
+
+@TARGETS
+@pytest.mark.parametrize("channels", [1, 3])
+def test_augmented_pixels_match_the_reference(target, channels):
+    phi = nn.Sequential(nn.Conv2d(4, 3), nn.Tanh())
+    compare(
+        target,
+        phi,
+        (9, 11, channels),
+        20,
+        8,
+        augmentation=Augmentation(shift=2, crop=0.5, flip=True, erase=0.5),
+        pixels=True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("phi", "example", "batch"),
+    [
+        (zoo.mlp(300, 70, batch_norm=True, dropout=0.2), (1, 1, 200), 100),
+        (zoo.lenet5(), (28, 28, 1), 21),
+        (zoo.resnet20(width=0.5), (20, 20, 3), 7),
+    ],
+    ids=["mlp", "lenet5", "resnet20"],
+)
+def test_any_thread_count_gives_the_same_bits(phi, example, batch):
+    one, *others = (gradients_on(CpuBackend(threads), phi, example, 3 * batch - 2, batch) for threads in (1, 2, 5))
+    for other in others:
+        assert_agree(other, one, tolerance=0)
+
+
+def test_arm_code_needs_no_outside_symbol():
+    activations = [kind() for kind in nn.Activation.__subclasses__() if kind.__module__.startswith("slopewise")]
+    phi = nn.Sequential(
+        nn.Conv2d(5, 3, 2, 1), nn.BatchNorm(), nn.MaxPool(2), nn.Concatenate(nn.Conv2d(9, 3, padding=1)), nn.AvgPool(2),
+        nn.Dense(20), nn.Dropout(), *activations,
+    )  # fmt: skip
+    augmentation = Augmentation(shift=1, crop=0.5, flip=True, erase=0.5)
+    tape, total = make_objective(
+        ReferenceBackend(), phi, (16, 16, 3), 20, 10, 5, losses.Softmax(), augmentation, True
+    ).record()
+    fusion = Fusion(Program({"loss": total, **tape.gradients}, tape.updates))
+    layouts = choose_layouts(fusion, NEON)
+    sources = [stage_kernel(fusion, group, layouts, NEON).source for group in fusion.groups]
+    text = compiler.assembly(NEON, [*sources, stage(NEON, dispatch.write_dispatcher, 6)])
+    assert "fmla" in text
+    assert not re.findall(r"^\s+(?:bl|b)\s+[^.\s].*", text, re.MULTILINE)
+
+
+def test_a_row_number_outside_the_table_is_refused():
+    rows = record.feed("rows", matrix(2, 1), "int32")
+    run = CpuBackend().prepare(Program({"x": record.gather(record.table("table", (1, 1, 3)), rows)}))
+    table = np.zeros((4, 3), np.float32)
+    for bad in (4, -1):
+        with pytest.raises(IndexError, match="outside"):
+            run({"table": table}, {"rows": np.array([[0, bad]], np.int32)}, 1)
+    for wrong in (table[:, :2], table.astype(np.float64)):
+        with pytest.raises(ValueError, match="must be"):
+            run({"table": wrong}, {"rows": np.zeros((1, 2), np.int32)}, 1)
+
+
+def test_state_is_read_as_it_was_before_the_step():
+    a, b = record.state("a", matrix(3, 2)), record.state("b", matrix(3, 2))
+    backend = CpuBackend()
+    backend.write("a", a.shape, np.arange(6))
+    backend.prepare(Program({}, {"a": b + 1, "b": a * 2}))({}, {}, 1)
+    assert backend.read("a").ravel().tolist() == [1] * 6
+    assert backend.read("b").ravel().tolist() == [0, 2, 4, 6, 8, 10]
+
+
+def test_the_reference_takes_over_where_code_cannot_be_generated(monkeypatch):
+    def refuse(target):
+        raise CodeGenerationError("memory may not be executable")
+
+    monkeypatch.setattr("slopewise.backends.cpu.backend.dispatcher", refuse)
+    with pytest.warns(RuntimeWarning, match="may not be executable"):
+        assert create_backend().name == "reference"

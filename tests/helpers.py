@@ -1,0 +1,68 @@
+"""Shared by the tests: real data where it is present, and one training step on any back end."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from slopewise.formulas import losses
+from slopewise.nn.scope import Tape
+from slopewise.program import Program
+from slopewise.training.network import Architecture, Network, in_batches
+from slopewise.training.objective import Objective
+from slopewise.training.problem import Examples
+
+DATA = Path(os.environ.get("SLOPEWISE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def real_data(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in the data folder; set SLOPEWISE_DATA")
+    return DATA / name
+
+
+def make_objective(
+    backend, phi, example, rows, batch, outputs=3, loss=None, augmentation=None, pixels=False, **options
+):
+    """An objective on seeded data, with seeded weights and no parameter left at zero."""
+    generator = np.random.default_rng(0)
+    shape = (rows, *example) if example[:2] != (1, 1) else (rows, example[2])
+    inputs = generator.integers(0, 256, shape, np.uint8) if pixels else generator.standard_normal(shape, np.float32)
+    loss = loss or losses.Squared()
+    targets = generator.standard_normal((rows, outputs), np.float32)
+    if loss.task == "classification":
+        targets = np.sign(targets) if outputs == 1 else targets.argmax(axis=1)[:, None].astype(np.float32)
+    network = Network(Architecture(phi, example, outputs, normalizes=pixels), backend)
+    network.initialize(generator)
+    offsets = network.read(name for name, each in network.parameters.items() if each.role == "offset")
+    network.write({name: array + generator.normal(0, 0.3, array.shape) for name, array in offsets.items()})
+    if pixels:
+        network.write({"input.mean": np.full(example[2], 128), "input.scale": np.full(example[2], 1 / 64)})
+    examples = Examples(inputs, targets, generator.uniform(0.5, 2, rows), np.arange(rows, dtype=np.int32))
+    options = {"penalty": None, "alpha": 0} | options
+    return Objective(network, examples, loss, batch_size=batch, augmentation=augmentation, **options)
+
+
+def gradients_on(backend, *arguments, **options):
+    """Each batch's loss and gradients, then the running statistics and the predictions."""
+    objective = make_objective(backend, *arguments, **options)
+    tape, total = objective.record()
+    assert isinstance(tape, Tape)
+    feeds = in_batches(objective.examples.rows[::-1].copy(), objective.batch_size)
+    steps = len(feeds["count"])
+    feeds |= {"key": np.arange(steps, dtype=np.int32) * 7919 + 5, "share": np.full(steps, 0.5)}
+    run = objective.network.prepare(tape, Program({"loss": total, **tape.gradients}, tape.updates))
+    results = run(objective.tables, feeds, steps)
+    return (
+        results
+        | objective.network.read(tape.updates)
+        | {"scores": objective.network.evaluate(objective.examples.inputs)}
+    )
+
+
+def assert_agree(found, expected, tolerance=2e-4):
+    assert found.keys() == expected.keys()
+    for name, array in expected.items():
+        # Some gradients are truly zero, such as a bias's before batch norm, so there is a floor.
+        assert np.abs(found[name] - array).max() <= tolerance * max(np.abs(array).max(), 0.1), name
