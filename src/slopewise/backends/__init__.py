@@ -8,6 +8,8 @@ from slopewise.backends.base import Backend
 from slopewise.backends.reference import ReferenceBackend
 from slopewise.errors import check_choice
 
+__all__ = ["DEVICES", "Backend", "ReferenceBackend", "create_backend"]
+
 DEVICES = "cpu", "cuda", "xla", "reference"
 
 
@@ -17,8 +19,10 @@ def create_backend(device: str = "cpu", threads: int = 1) -> Backend:
     if device == "reference":
         return ReferenceBackend()
     if device != "cpu":
-        from slopewise.backends.xla import XlaBackend
-
+        try:
+            from slopewise.backends.xla import XlaBackend
+        except ImportError as error:
+            raise ImportError(f"device={device!r} needs JAX: pip install 'slopewise[{device}]'") from error
         return XlaBackend(device)
     try:
         from slopewise.backends.cpu import CpuBackend

@@ -12,6 +12,7 @@ from slopewise.program import Program
 from slopewise.program.operations import Shape
 
 CALL_SECONDS = 0.1
+ROUND_STEPS = 32  # long calls are a multiple of this, which a back end may compile as one piece
 Arrays = Mapping[str, np.ndarray]
 Runner = Callable[[Arrays, Arrays, int], dict[str, np.ndarray]]
 
@@ -50,8 +51,20 @@ class Backend(ABC):
             count, start = min(self._paces.get(work, 1), steps - done), time.perf_counter()
             yield slice(done, done + count)
             done += count
-            self._paces[work] = max(1, int(count * CALL_SECONDS / (time.perf_counter() - start + 1e-9)))
+            fitting = max(1, int(count * CALL_SECONDS / (time.perf_counter() - start + 1e-9)))
+            self._paces[work] = fitting - fitting % ROUND_STEPS or fitting
 
-    def place(self, table: np.ndarray) -> np.ndarray:
-        """Put a table where this back end reads it fastest. Pass the result to runners in its stead."""
-        return table
+    def hold(self, tables: Arrays) -> None:
+        """Keep these tables, and no earlier ones, where this back end reads them fastest. They must not change."""
+        return
+
+
+def gathered(tables: Arrays, feeds: Arrays) -> tuple[Arrays, Arrays]:
+    """Dense tables of just the rows that the feed "rows" names, and the feeds that read them.
+
+    That is how a back end trains on tables that it cannot read in place: sparse ones, or those too large for a GPU.
+    """
+    rows = feeds["rows"]
+    chosen = {name: table[rows.ravel()] for name, table in tables.items()}
+    dense = {name: table if isinstance(table, np.ndarray) else table.toarray() for name, table in chosen.items()}
+    return dense, {**feeds, "rows": np.arange(rows.size, dtype=np.int32).reshape(rows.shape)}

@@ -27,19 +27,25 @@ class Part:
             Part.built_in[cls.__name__] = cls
 
     def fields(self) -> dict[str, Any]:
-        return (
-            {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
-            if dataclasses.is_dataclass(self)
-            else {}
-        )
+        """The constructor's arguments; and for a user's part that is no dataclass, its attributes."""
+        declared = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        own = {} if self.is_built_in() else vars(self)
+        return {each.name: getattr(self, each.name) for each in declared} | own
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return Part.built_in.get(cls.__name__) is cls
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """The part with these fields, checked as its constructor would. A field left out takes its default."""
-        known = {each.name: each.default for each in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else {}
+        declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        known = {
+            each.name: each.default_factory() if callable(each.default_factory) else each.default for each in declared
+        }
         part = object.__new__(cls)
         for name, value in (known | fields).items():
-            if name not in known:
+            if name not in known and cls.is_built_in():
                 raise ValueError(f"{cls.__name__} has no argument {name!r}. {suggestion(name, known)}")
             if value is dataclasses.MISSING:
                 raise ValueError(f"{cls.__name__} needs the argument {name!r}.")

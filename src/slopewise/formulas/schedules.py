@@ -29,9 +29,8 @@ class Schedule(_WarmedUp, ABC):
     def factor(self, epoch: np.ndarray, epochs: int, losses: Sequence[float]) -> np.ndarray:
         """The factor after `epoch` epochs (a fraction, within one) out of `epochs`, given each past epoch's loss."""
 
-    def factors(self, epoch: int, steps: int, epochs: int, losses: Sequence[float]) -> np.ndarray:
-        """The factor for each of the `steps` steps of one epoch, counted from 0."""
-        elapsed = epoch + np.arange(steps) / steps
+    def factors(self, elapsed: np.ndarray, steps: int, epochs: int, losses: Sequence[float]) -> np.ndarray:
+        """`factor` with the warm-up, for steps that begin after `elapsed` epochs of `steps` steps each."""
         rise = np.minimum((elapsed + 1 / steps) / self.warmup, 1) if self.warmup else 1
         return rise * self.factor(elapsed, epochs, losses)
 
