@@ -1,0 +1,1 @@
+"""Reading tables and images, the fitted schema, and scaling."""

@@ -1,0 +1,123 @@
+"""Split separated text into cells."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable
+
+import pandas as pd
+
+from slopewise.data import spelling
+from slopewise.data.conventions import Conventions
+from slopewise.data.header import SAMPLE_ROWS, column_names, find_start, has_header
+
+SEPARATORS = "\t", ";", "|", ",", " "
+SAMPLE_CHARACTERS = 2**22
+# With no zero in front and few enough digits, nothing is lost by reading it as a number at once.
+_PLAIN = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?)?")
+csv.field_size_limit(max(csv.field_size_limit(), SAMPLE_CHARACTERS))
+
+
+def _sample(text: str, separator: str, quoting: int, count: int) -> list[tuple[list[str], int]]:
+    """The first rows, each with the offset at which it ends."""
+    source = io.StringIO(text[:SAMPLE_CHARACTERS])
+    lines = (line.strip(" \n") + "\n" if separator == " " else line for line in source)
+    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+    rows = [(row, source.tell()) for row in itertools.islice(reader, count)]
+    return rows[:-1] if len(text) > SAMPLE_CHARACTERS and len(rows) > 1 else rows
+
+
+def _quoting(text: str, separator: str) -> int:
+    """Many tab-separated files treat quotes as ordinary characters; they then do not pair up."""
+    if separator == "\t" and '"' in text:
+        try:
+            all(row is not None for row in csv.reader(io.StringIO(text), delimiter="\t", strict=True))
+        except csv.Error:
+            return csv.QUOTE_NONE
+    return csv.QUOTE_MINIMAL
+
+
+def _find_separator(text: str) -> str:
+    """The first separator that cuts nearly every line into the same number of cells, or else the one that does best."""
+    evenness = {}
+    for separator in SEPARATORS:
+        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+        widths = [len(row) for row, _ in _sample(text, separator, quoting, 200) if any(map(str.strip, row))]
+        wide = Counter(width for width in widths if width > 1)
+        if wide:
+            width, count = max(wide.items(), key=lambda entry: entry[::-1])
+            evenness[separator] = count / (len(widths) - min(widths.index(width), 20, len(widths) // 2))
+    good = [separator for separator, share in evenness.items() if share >= 0.9]
+    fair = [separator for separator, share in evenness.items() if share > 0.3 and separator != " "]
+    if good == [" "] and fair:
+        good = []
+    return good[0] if good else max(fair, key=evenness.__getitem__, default=",")
+
+
+def _is_plain(cells: list[str]) -> bool:
+    if not all(map(_PLAIN.fullmatch, cells)):
+        return False
+    points, _, either = spelling.decimal_votes(cells[:50])
+    return either is None or points > 0
+
+
+def split_text(text: str, header: bool | None, keeps_text: Callable[[str], bool]) -> tuple[pd.DataFrame, Conventions]:
+    """Cells as text; but columns of plain numbers as numbers, which is far faster, unless `keeps_text(name)`."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    declared = re.match(r"sep=(.)\n", text)  # Excel's way of naming the separator
+    text = "\n" + text[declared.end() :] if declared else text
+    separator = declared[1] if declared else _find_separator(text)
+    quoting = _quoting(text, separator)
+    sample = _sample(text, separator, quoting, SAMPLE_ROWS)
+    rows = [row for row, _ in sample]
+    start = find_start(rows)
+    header = has_header(rows[start:]) if header is None else header
+    first = start + header
+    names = column_names(rows[start] if header else [], max(map(len, rows[start:])))
+    conventions = Conventions(usual_decimal=None if separator == ";" else ".", first_row=first + 1, has_header=header)
+    if header:
+        _check_widths(rows[start], rows[first:], first + 1, separator)
+    columns = itertools.zip_longest(*rows[first:], fillvalue="")
+    plain = {
+        name for name, cells in zip(names, columns, strict=False) if not keeps_text(name) and _is_plain(list(cells))
+    }
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(text[sample[first - 1][1] if first else 0 :].encode()),
+            sep=r"\s+" if separator == " " else separator,
+            names=names,
+            index_col=False,
+            dtype={name: object for name in names if name not in plain},
+            keep_default_na=False,
+            na_values=[""],
+            quoting=quoting,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+            float_precision="round_trip",
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(_explain(str(error), first)) from error
+    return frame, conventions
+
+
+def _check_widths(header: list[str], rows: list[list[str]], first_number: int, separator: str) -> None:
+    """A few rows that run past the header have a stray separator, and their cells are in the wrong columns."""
+    long = [number for number, row in enumerate(rows, first_number) if any(map(str.strip, row[len(header) :]))]
+    if long:
+        raise ValueError(
+            f"row {long[0]} has {len(rows[long[0] - first_number])} cells, but the header has {len(header)}. "
+            f"Name every column, and put quotes around any value that holds {separator!r}."
+        )
+
+
+def _explain(message: str, rows_above: int) -> str:
+    if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", message):
+        return f"row {int(match[2]) + rows_above} has {match[3]} cells, but the rows above it have {match[1]}."
+    if match := re.search(r"EOF inside string starting at row (\d+)", message):
+        return f"a quote opens in row {int(match[1]) + rows_above + 1} and never closes."
+    return message
