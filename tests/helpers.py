@@ -9,7 +9,8 @@ import pytest
 from slopewise.formulas import losses
 from slopewise.nn.scope import Tape
 from slopewise.program import Program
-from slopewise.training.network import Architecture, Network, in_batches
+from slopewise.training.architecture import Architecture
+from slopewise.training.network import Network, in_batches
 from slopewise.training.objective import Objective
 from slopewise.training.problem import Examples
 

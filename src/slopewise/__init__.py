@@ -1,1 +1,45 @@
+"""Slopewise trains neural networks on your own tables and images, fast, on an ordinary CPU."""
 
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slopewise import losses, nn, optim, penalties, schedules, zoo
+    from slopewise.data.images import read_images
+    from slopewise.data.tables import read_table
+    from slopewise.errors import DivergenceError, Notice
+    from slopewise.estimators.files import load
+    from slopewise.estimators.mlp import MLPClassifier, MLPRegressor
+    from slopewise.estimators.networks import NetworkClassifier, NetworkRegressor
+    from slopewise.training.augmentation import Augmentation
+
+__version__ = "0.1.0"
+__all__ = [
+    "Augmentation", "DivergenceError", "MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor",
+    "Notice", "load", "losses", "nn", "optim", "penalties", "read_images", "read_table", "schedules", "zoo",
+]  # fmt: skip
+
+# Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
+_HOMES = {
+    "data.images": ["read_images"],
+    "data.tables": ["read_table"],
+    "errors": ["DivergenceError", "Notice"],
+    "estimators.files": ["load"],
+    "estimators.mlp": ["MLPClassifier", "MLPRegressor"],
+    "estimators.networks": ["NetworkClassifier", "NetworkRegressor"],
+    "training.augmentation": ["Augmentation"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'slopewise' has no attribute {name!r}")
+    home = next((module for module, names in _HOMES.items() if name in names), None)
+    module = importlib.import_module(f"slopewise.{home or name}")
+    return getattr(module, name) if home else module
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -3,127 +3,143 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from slopewise.formulas.optim import UpdateRule
-from slopewise.formulas.parts import Part
 from slopewise.formulas.schedules import Schedule
 from slopewise.nn.scope import Tape
 from slopewise.program import Program, Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import CHANNELS, ROWS
+from slopewise.training.loop import Budget, Report
 from slopewise.training.network import in_batches
-from slopewise.training.objective import Objective
+from slopewise.training.objective import NetworkSolver, Objective
 
 
-@dataclass
-class Clock(Part):
-    """How far a model's training has come. With the seed, it decides every random choice that follows."""
+def _total(values: list[Value]) -> Value:
+    """The sum of all their elements; by pairs, as a chain of hundreds of sums would nest too deeply."""
+    totals = [record.total(value, ROWS, CHANNELS) for value in values]
+    while len(totals) > 1:
+        totals = [sum(totals[at + 1 : at + 2], totals[at]) for at in range(0, len(totals), 2)]
+    return totals[0]
 
-    seed: int
-    epochs: int = 0
-    steps: int = 0
 
+class Stepper:
+    """Runs steps of an update rule. With `measures_penalty`, each step also returns R(w) from before it."""
 
-class NetworkSolver:
-    """What the solvers of networks share."""
+    def __init__(self, objective: Objective, rule: UpdateRule, measures_penalty: bool = False) -> None:
+        self.objective, self.network, self.rule = objective, objective.network, rule
+        # Recording takes longer than a small chunk's steps, so `partial_fit` reuses the last program.
+        key = objective.signature(), rule, measures_penalty
+        if self.network.prepared.get("step", (None,))[0] != key:
+            penalty = self._record_penalty() if measures_penalty else {}
+            tape, total = objective.record()
+            updates = self._record_update(tape)
+            run = self.network.prepare(tape, Program({"loss": total, **penalty}, updates | tape.updates))
+            self.network.prepared["step"] = key, run, [*tape.gradients, *tape.updates]
+        _, self._run, self.changing = self.network.prepared["step"]
 
-    def __init__(self, objective: Objective, clock: Clock) -> None:
-        self.objective, self.network, self.clock = objective, objective.network, clock
-        self.order = objective.examples.rows
-        self.first_loss = 0.0
-        self.rate = float("nan")
-        self.changing = list(self.network.parameters)
+    def _record_penalty(self) -> dict[str, Value]:
+        assert self.objective.penalty
+        parameters = self.network.architecture.parameters().values()
+        return {
+            "penalty": _total([self.objective.penalty.value(xp, x.value) for x in parameters if x.role == "weight"])
+        }
 
-    def settle(self) -> None:
-        self.objective.refresh_statistics(self.order)
+    def _record_update(self, tape: Tape) -> dict[str, Value]:
+        rule, penalty, gradients = self.rule, self.objective.penalty, dict(tape.gradients)
+        for name, parameter in tape.parameters.items():
+            if name in gradients and parameter.role == "weight" and penalty and self.objective.alpha:
+                gradients[name] += record.feed("alpha") * penalty.gradient(xp, parameter.value)
+        if rule.clip_value:
+            limit = tape.setting("clip_value", rule.clip_value)
+            gradients = {name: xp.clip(gradient, -limit, limit) for name, gradient in gradients.items()}
+        if rule.clip_norm:
+            length = xp.sqrt(_total([gradient * gradient for gradient in gradients.values()]))
+            shrink = xp.minimum(tape.setting("clip_norm", rule.clip_norm) / length, 1.0)
+            gradients = {name: gradient * shrink for name, gradient in gradients.items()}
+        given = {name: record.feed(f"optimizer.{name}") for name in rule.coefficients(np.ones(1), np.ones(1))}
+        updates, kept = {}, {}
+        for name, gradient in gradients.items():
+            parameter, names = tape.parameters[name], [f"{name}:{moment}" for moment in rule.moments]
+            kept |= dict.fromkeys(names, name)
+            moments = tuple(record.state(moment, gradient.shape) for moment in names)
+            decays = parameter.role == "weight"
+            updates[name], moments = rule.update(xp, parameter.value, gradient, moments, given, decays)
+            updates |= dict(zip(names, moments, strict=True))
+        if kept.keys() != self.network.moments.keys():  # another optimiser takes over, and starts afresh
+            stale, self.network.moments, self.network.clock.steps = bool(self.network.moments), kept, 0
+            if stale:
+                self.network.write({moment: np.zeros(tape.parameters[name].shape) for moment, name in kept.items()})
+        return updates
 
-    def snapshot(self) -> dict[str, np.ndarray]:
-        return self.network.read(self.changing)
+    def sweep(
+        self, feeds: dict[str, np.ndarray], rates: Callable[[slice], np.ndarray | None], report: Report | None = None
+    ) -> dict[str, np.ndarray]:
+        """Take one step per batch of `feeds`, and return each step's results.
 
-    def restore(self, snapshot: dict[str, np.ndarray]) -> None:
-        self.network.write(snapshot)
-
-    def is_finite(self) -> bool:
-        return all(np.isfinite(self.network.backend.read(name)).all() for name in self.changing)
+        `rates` gives the learning rates of a span of steps. It ends early if that is None, or a loss is not finite.
+        """
+        clock, steps, results = self.network.clock, len(feeds["rows"]), []
+        total = count = 0.0
+        for part in self.network.backend.pace(steps, ("train", self.objective.batch_size)):
+            if (rate := rates(part)) is None:
+                break
+            numbers = clock.steps + np.arange(1.0, len(rate) + 1)
+            fed = {name: feed[part] for name, feed in feeds.items()} | {"share": 1 / numbers}
+            fed |= {f"optimizer.{name}": each for name, each in self.rule.coefficients(rate, numbers).items()}
+            with np.errstate(all="ignore"):
+                results.append(self._run(self.objective.tables, fed, len(rate)))
+                total, count = total + results[-1]["loss"].sum(dtype=np.float64), count + fed["count"].sum()
+            clock.steps += len(rate)
+            if not np.isfinite(total):
+                break
+            if report:
+                report(part.stop / steps, total / count)
+        return {name: np.concatenate([x[name].ravel() for x in results], dtype=np.float64) for name in results[0]}
 
 
 class Descent(NetworkSolver):
     def __init__(
         self,
         objective: Objective,
-        clock: Clock,
         rule: UpdateRule,
         learning_rate: float,
         schedule: Schedule,
         epochs: int,
-        shuffle: bool = True,
+        budget: Budget,
     ) -> None:
-        super().__init__(objective, clock)
-        self.rule, self.learning_rate, self.schedule, self.epochs, self.shuffle = (
-            rule,
-            learning_rate,
-            schedule,
-            epochs,
-            shuffle,
-        )
+        super().__init__(objective)
+        self.learning_rate, self.schedule, self.epochs, self.budget = learning_rate, schedule, epochs, budget
         self.advice = f"Lower the learning rate (now {learning_rate:g})."
-        tape, total = objective.record()
-        self.changing = [*tape.gradients, *tape.updates]
-        self._run = self.network.prepare(tape, Program({"loss": total}, self._record_update(tape) | tape.updates))
+        self.stepper = Stepper(objective, rule)
+        self.changing = self.stepper.changing
 
-    def _record_update(self, tape: Tape) -> dict[str, Value]:
-        rule, penalty, gradients = self.rule, self.objective.penalty, dict(tape.gradients)
-        for name, parameter in tape.parameters.items():
-            if name in gradients and parameter.role == "weight" and penalty and self.objective.alpha:
-                gradients[name] += tape.setting("alpha", self.objective.alpha) * penalty.gradient(xp, parameter.value)
-        if rule.clip_value:
-            limit = tape.setting("clip_value", rule.clip_value)
-            gradients = {name: xp.clip(gradient, -limit, limit) for name, gradient in gradients.items()}
-        if rule.clip_norm:
-            squares = [record.total(gradient * gradient, ROWS, CHANNELS) for gradient in gradients.values()]
-            while len(squares) > 1:  # by pairs, as a chain of hundreds of sums would nest too deeply
-                squares = [sum(squares[at + 1 : at + 2], squares[at]) for at in range(0, len(squares), 2)]
-            shrink = xp.minimum(tape.setting("clip_norm", rule.clip_norm) / xp.sqrt(squares[0]), 1.0)
-            gradients = {name: gradient * shrink for name, gradient in gradients.items()}
-        given = {name: record.feed(f"optimizer.{name}") for name in rule.coefficients(np.ones(1), np.ones(1))}
-        updates = {}
-        for name, gradient in gradients.items():
-            parameter, names = tape.parameters[name], [f"{name}:{moment}" for moment in rule.moments]
-            self.network.moments |= dict.fromkeys(names, name)
-            moments = tuple(record.state(moment, gradient.shape) for moment in names)
-            updates[name], moments = rule.update(
-                xp, parameter.value, gradient, moments, given, parameter.role == "weight"
-            )
-            updates |= dict(zip(names, moments, strict=True))
-        return updates
-
-    def advance(self, epoch: int, losses: Sequence[float], report: Callable[[float, float], None]) -> float:
-        clock, examples, size = self.clock, self.objective.examples, self.objective.batch_size
+    def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float:
+        clock, examples, size = self.network.clock, self.objective.examples, self.objective.batch_size
         generator = np.random.default_rng([clock.seed, clock.epochs])
-        if self.shuffle and size < len(examples):
-            self.order = examples.rows[generator.permutation(len(examples))]
+        if size < len(examples):
+            self.order = generator.permutation(examples.rows)
         feeds = in_batches(self.order, size)
         steps = len(feeds["rows"])
-        numbers = clock.steps + np.arange(1.0, steps + 1)
-        rates = self.learning_rate * self.schedule.factors(epoch, steps, self.epochs, losses)
-        feeds |= {f"optimizer.{name}": each for name, each in self.rule.coefficients(rates, numbers).items()}
-        feeds |= {"key": generator.integers(2**31, size=steps, dtype=np.int32), "share": 1 / numbers}
-        self.rate, total = float(rates[-1]), 0.0
-        totals = np.zeros(steps)
-        for part in self.network.backend.pace(steps, ("train", size)):
-            results = self._run(
-                self.objective.tables, {name: feed[part] for name, feed in feeds.items()}, part.stop - part.start
-            )
-            totals[part] = results["loss"].ravel()
-            clock.steps += part.stop - part.start
-            with np.errstate(all="ignore"):
-                total = float(totals.sum())
-            if not np.isfinite(total):
-                break
-            report(part.stop / steps, total / min(part.stop * size, len(examples)))
+        feeds |= {
+            "key": generator.integers(2**31, size=steps, dtype=np.int32),
+            "alpha": np.full(steps, self.objective.alpha, float),
+        }
+
+        def rates(part: slice) -> np.ndarray | None:
+            # When time runs out faster than the epochs do, the schedule follows the clock and still reaches its end.
+            used = self.budget.used()
+            if used >= 1 and part.start:
+                return None
+            elapsed = np.maximum(epoch + np.arange(part.start, part.stop) / steps, min(used, 0.999) * self.epochs)
+            result = self.learning_rate * self.schedule.factors(elapsed, steps, self.epochs, losses)
+            self.rate = float(result[-1])
+            return result
+
+        totals = self.stepper.sweep(feeds, rates, report)["loss"]
         self.first_loss = self.first_loss or totals[0] / size
         clock.epochs += 1
-        return total / len(examples)
+        with np.errstate(all="ignore"):
+            return float(totals.sum() / feeds["count"][: len(totals)].sum(dtype=np.float64))

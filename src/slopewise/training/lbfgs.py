@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from slopewise.formulas.optim import LBFGS
 from slopewise.program import Program
-from slopewise.training.descent import Clock, NetworkSolver
+from slopewise.training.loop import Report
 from slopewise.training.network import in_batches
-from slopewise.training.objective import Objective
+from slopewise.training.objective import NetworkSolver, Objective
 
 SUFFICIENT_DECREASE, CURVATURE, MOST_TRIALS = 1e-4, 0.9, 25
 
@@ -70,8 +70,8 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 class QuasiNewton(NetworkSolver):
     advice = "Scale the inputs and targets, or use another optimizer."
 
-    def __init__(self, objective: Objective, clock: Clock, settings: LBFGS) -> None:
-        super().__init__(objective, clock)
+    def __init__(self, objective: Objective, settings: LBFGS) -> None:
+        super().__init__(objective)
         self.function, self.tolerance = FullObjective(objective), settings.tolerance
         self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=settings.memory)
         self.point = self.function.read()
@@ -106,7 +106,7 @@ class QuasiNewton(NetworkSolver):
             length = 2 * low if high == np.inf else (low + high) / 2
         return found
 
-    def advance(self, epoch: int, losses: Sequence[float], report: Callable[[float, float], None]) -> float | None:
+    def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float | None:
         if not np.isfinite(self.value):
             return self.value
         found = None
@@ -126,5 +126,6 @@ class QuasiNewton(NetworkSolver):
             self.point, self.gradient = self.point + step, gradient
         finally:
             self.function.write(self.point)  # and not a trial point, even after Ctrl-C
-        self.clock.epochs += 1
+        self.network.clock.epochs += 1
+        report(1.0, loss)
         return loss

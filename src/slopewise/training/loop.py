@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -12,6 +14,7 @@ from slopewise.errors import DivergenceError, notify
 
 EXPLOSION = 20  # a loss this many times that of an untrained model is no accident of sampling
 History = dict[str, list[float]]
+Report = Callable[[float, float], None]
 
 
 class Solver(Protocol):
@@ -21,7 +24,7 @@ class Solver(Protocol):
     rate: float  # the latest step size
     advice: str  # what to change if training diverges
 
-    def advance(self, epoch: int, losses: Sequence[float], report: Callable[[float, float], None]) -> float | None:
+    def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float | None:
         """Run an epoch, reporting (share done, loss). Returns its mean loss, or None if there is nothing to gain."""
 
     def settle(self) -> None:
@@ -45,7 +48,7 @@ class Observer:
 
     def begin_epoch(self, epoch: int) -> None: ...
 
-    def progress(self, epochs_done: float, loss: float) -> None: ...
+    def progress(self, share_done: float, loss: float) -> None: ...
 
     def end_epoch(self, history: History) -> bool:
         """Whether to stop."""
@@ -53,82 +56,127 @@ class Observer:
 
 
 @dataclass
-class Loop:
-    """Runs a solver for up to `epochs` epochs. However it ends, the model is left with its best weights."""
+class Budget:
+    """The time that a fit may take."""
+
+    seconds: float | None = None
+    start: float = field(default_factory=time.perf_counter)
+
+    def used(self) -> float:
+        return (time.perf_counter() - self.start) / self.seconds if self.seconds else 0.0
+
+
+@dataclass
+class Run:
+    """One model's way through the epochs. However it ends, `finish` leaves the model with its best weights."""
 
     solver: Solver
-    epochs: int
     untrained_loss: float
     validate: Callable[[], Validation] | None = None
     patience: int | None = None
-    observer: Observer = field(default_factory=Observer)
-    history: History = field(default_factory=dict)
-    first_epoch: int = 0  # where the schedule stands
-    best_epoch: int | None = None  # counted from 1, within this run
+    earlier: Sequence[float] = ()  # the losses of the epochs that the schedule has already been through
 
     def __post_init__(self) -> None:
-        self._best: tuple[Validation, Any] | None = None
-        self._losses: list[float] = []
-        self._settled = True
+        self.best: tuple[Validation, Any] | None = None
+        self.best_epoch: int | None = None  # counted from 1
+        self.losses: list[float] = []
+        self.watched = list(self.earlier)
+        self.entry: dict[str, float] = {}
+        self.is_done, self._is_settled = False, True
 
-    def run(self) -> None:
-        try:
-            for epoch in range(self.epochs):
-                if not self._run_epoch(epoch):
-                    break
-        finally:
-            if self._best and (self.best_epoch != len(self._losses) or not self._settled):
-                self.solver.restore(self._best[1])
-            elif not self._settled:
-                self.solver.settle()
-        self._check_result()
-
-    def _run_epoch(self, epoch: int) -> bool:
-        """Returns whether to go on."""
-        self.observer.begin_epoch(epoch)
-        start, self._settled = time.perf_counter(), False
-        past = self.history.get("validation_loss" if self.validate else "loss", [])
-        past = past[max(0, len(past) - self.first_epoch - epoch) :]
-        loss = self.solver.advance(
-            self.first_epoch + epoch, past, lambda done, loss: self.observer.progress(epoch + done, loss)
-        )
-        if loss is None:
+    def advance(self, report: Report) -> bool:
+        """Run an epoch, and return whether it has a result to record."""
+        self._is_settled = False
+        loss = self.solver.advance(len(self.watched), self.watched, report)
+        self.losses += [] if loss is None else [loss]
+        if loss is None or not math.isfinite(loss):
+            self.is_done = True
             return False
-        self._losses.append(loss)
-        if not math.isfinite(loss):
-            return False
-        entry = {"loss": loss, "learning_rate": self.solver.rate, "seconds": time.perf_counter() - start}
+        self.entry = {"loss": loss, "learning_rate": self.solver.rate}
         if self.validate:
             self.solver.settle()
-            self._settled = True
+            self._is_settled = True
             result = self.validate()
-            entry |= {"validation_loss": result.loss, "validation_score": result.score}
-            if math.isfinite(result.loss) and (self._best is None or result.merit > self._best[0].merit):
-                self._best, self.best_epoch = (result, self.solver.snapshot()), epoch + 1
-        self._record(entry)
-        stopped = self.observer.end_epoch(self.history)
-        waited = epoch + 1 - (self.best_epoch or 0)
-        return not stopped and not (self.validate and self.patience and waited >= self.patience)
+            self.entry |= {"validation_loss": result.loss, "validation_score": result.score}
+            # Of equal scores, which are common among few rows, the lower loss is better.
+            if math.isfinite(result.loss) and (
+                self.best is None or (result.merit, -result.loss) > (self.best[0].merit, -self.best[0].loss)
+            ):
+                self.best, self.best_epoch = (result, self.solver.snapshot()), len(self.losses)
+            self.is_done = bool(self.patience and len(self.losses) - (self.best_epoch or 0) >= self.patience)
+        self.watched.append(self.entry.get("validation_loss", loss))
+        return True
 
-    def _record(self, entry: dict[str, float]) -> None:
-        """Keep every list equally long, though an earlier run may have had no validation, or a later one."""
-        done = len(self.history.get("epoch", []))
-        entry = {"epoch": done + 1} | entry
-        for name in {**entry, **self.history}:
-            self.history.setdefault(name, [math.nan] * done).append(entry.get(name, math.nan))
+    def finish(self) -> None:
+        if self.best and (self.best_epoch != len(self.losses) or not self._is_settled):
+            self.solver.restore(self.best[1])
+        elif not self._is_settled:
+            self.solver.settle()
 
-    def _check_result(self) -> None:
-        untrained = max(self.untrained_loss, self.solver.first_loss if math.isfinite(self.solver.first_loss) else 0)
+    def check(self) -> None:
+        """Raise if training blew up and left nothing better than an untrained model."""
+        first = self.solver.first_loss
+        untrained = max(self.untrained_loss, first if math.isfinite(first) else 0)
         limit = untrained + EXPLOSION * max(abs(untrained), 0.1)
-        exploded = next((epoch for epoch, loss in enumerate(self._losses, 1) if not loss < limit), None)
+        exploded = next((epoch for epoch, loss in enumerate(self.losses, 1) if not loss < limit), None)
         finite = self.solver.is_finite()
         if exploded is None and finite:
             return
-        ended_finite = finite and math.isfinite(self._losses[-1])
-        cause = f"the loss rose to {max(self._losses):.3g}" if ended_finite else "the loss is not finite"
-        message = f"Training diverged in epoch {exploded if ended_finite else len(self._losses)}: {cause}. {self.solver.advice}"
-        final = self._best[0].loss if self._best else self._losses[-1]
+        if finite and math.isfinite(self.losses[-1]):
+            message = f"Training diverged in epoch {exploded}: the loss rose to {max(self.losses):.3g}."
+        else:
+            message = f"Training diverged in epoch {len(self.losses)}: the loss is not finite."
+        final = self.best[0].loss if self.best else self.losses[-1]
         if not finite or not final < self.untrained_loss - 0.1 * abs(self.untrained_loss):
-            raise DivergenceError(message)
-        if not self._losses[-1] < limit:
-            notify(f"{message} The model keeps the weights of epoch {self.best_epoch}.")
+            raise DivergenceError(f"{message} {self.solver.advice}")
+        if not self.losses[-1] < limit:
+            notify(f"{message} {self.solver.advice} The model keeps the weights of epoch {self.best_epoch}.")
+
+
+class _Abandoned(Exception):
+    """Unwinds a worker when the thread that waits for it is interrupted."""
+
+
+def train(
+    runs: Sequence[Run], epochs: int, history: History, observer: Observer, budget: Budget, workers: int = 1
+) -> None:
+    """Take the runs through up to `epochs` epochs side by side, adding their mean results to `history`."""
+    abandoned, shares = threading.Event(), [0.0] * len(runs)
+
+    def advance(number: int) -> bool:
+        def report(share: float, loss: float) -> None:
+            if abandoned.is_set():
+                raise _Abandoned
+            shares[number] = epoch + share
+            observer.progress(max(sum(shares) / len(runs) / epochs, budget.used()), loss)
+
+        return runs[number].advance(report)
+
+    pool = ThreadPoolExecutor(workers, "slopewise-member") if workers > 1 else None
+    try:
+        for epoch in range(epochs):
+            observer.begin_epoch(epoch)
+            start, active = time.perf_counter(), [number for number, run in enumerate(runs) if not run.is_done]
+            if not any(list((pool.map if pool else map)(advance, active))):
+                break
+            entries = [run.entry for run in runs if run.entry]
+            entry = {name: sum(each[name] for each in entries) / len(entries) for name in entries[0]}
+            _record(history, entry | {"seconds": time.perf_counter() - start})
+            if observer.end_epoch(history) or budget.used() >= 1 or all(run.is_done for run in runs):
+                break
+    finally:
+        abandoned.set()
+        if pool:
+            pool.shutdown(cancel_futures=True)
+        for run in runs:
+            run.finish()
+    for run in runs:
+        run.check()
+
+
+def _record(history: History, entry: dict[str, float]) -> None:
+    """Keep every list equally long, though an earlier fit may have had no validation, or a later one."""
+    done = len(history.get("epoch", []))
+    entry = {"epoch": done + 1} | entry
+    for name in {**entry, **history}:
+        history.setdefault(name, [math.nan] * done).append(entry.get(name, math.nan))

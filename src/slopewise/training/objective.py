@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from slopewise.backends.base import Runner
 from slopewise.formulas.losses import Loss
 from slopewise.formulas.penalties import Penalty
 from slopewise.nn.scope import Mode, Tape
 from slopewise.program import Program, Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import CHANNELS, ROWS
+from slopewise.training.architecture import batch_rows
 from slopewise.training.augmentation import Augmentation
-from slopewise.training.network import Network, batch_rows, in_batches
+from slopewise.training.network import Network, in_batches
 from slopewise.training.problem import Examples, per_output
 
 # Batch norm's running statistics lag behind the weights unless an epoch is long. They are then measured anew.
@@ -36,18 +39,31 @@ class Objective:
     start: int = 0  # leading layers that the examples have already been through
 
     def __post_init__(self) -> None:
-        examples, place = self.examples, self.network.backend.place
-        self.tables = {"inputs": place(examples.inputs), "targets": place(examples.targets)}
+        examples = self.examples
+        self.tables = {"inputs": examples.inputs, "targets": examples.targets}
         if examples.weights is not None:
-            scaled = examples.weights / examples.weights[examples.rows].mean()
-            self.tables["weights"] = place(scaled.astype(np.float32))
-        self._measure = None
+            self.tables["weights"] = (examples.weights / examples.weights[examples.rows].mean()).astype(np.float32)
+        self.network.backend.hold(self.tables)
+        self._measure: Runner | None = None
+
+    def signature(self) -> tuple[Any, ...]:
+        """All that the recorded program depends on, besides the network."""
+        tables = [(name, table.shape[1:], table.dtype) for name, table in self.tables.items()]
+        return (
+            tables,
+            self.loss,
+            self.alpha and self.penalty,
+            self.batch_size,
+            self.augmentation,
+            self.frozen,
+            self.start,
+        )
 
     def _tape(self, mode: Mode) -> Tape:
         return Tape(self.batch_size, mode, frozen=tuple(f"network.{number}" for number in range(self.frozen)))
 
     def record(self) -> tuple[Tape, Value]:
-        """The tape, which holds the gradients of the batch's mean loss, and the sum of its rows' losses."""
+        """The sum of the batch's losses, and a tape with the gradients of that sum times the feed "portion"."""
         tape, architecture = self._tape("train"), self.network.architecture
 
         def gather(name: str, columns: int) -> Value:
@@ -55,32 +71,55 @@ class Objective:
 
         y = per_output(xp, gather("targets", self.examples.targets.shape[1]), record.position(3, architecture.outputs))
         weight = xp.where(tape.is_real, gather("weights", 1) if "weights" in self.tables else 1.0, 0.0)
-        x = self.network.read_batch(tape, self.examples.inputs, self.start, self.augmentation)
+        x = architecture.read(tape, self.examples.inputs, self.augmentation, self.start)
         f, backward = architecture.score(tape, x, self.start)
-        gradient = record.broadcast(self.loss.gradient(xp, f, y) * (weight * (1 / tape.count)), f.shape)
+        gradient = record.broadcast(self.loss.gradient(xp, f, y) * (weight * record.feed("portion")), f.shape)
         total = record.total(record.total(self.loss.value(xp, f, y), CHANNELS) * weight, ROWS)
         backward(gradient)
         return tape, total
 
     def refresh_statistics(self, order: np.ndarray) -> None:
         """Measure batch norm's statistics with the weights as they are now, on the first rows of `order`."""
-        steps = len(order) // self.batch_size
-        if steps >= LONG_EPOCH_STEPS or not any(name.endswith(".variance") for name in self.network.parameters):
+        steps, architecture = len(order) // self.batch_size, self.network.architecture
+        if (
+            steps >= LONG_EPOCH_STEPS
+            or not self.network.has_statistics
+            or self.frozen == len(architecture.layers.layers)
+        ):
             return
         if self._measure is None:
             tape = self._tape("measure")
-            self.network.architecture.score(
-                tape, self.network.read_batch(tape, self.examples.inputs, self.start), self.start
-            )
+            architecture.score(tape, architecture.read(tape, self.examples.inputs, start=self.start), self.start)
             if not tape.updates:
                 return
             self._measure = self.network.prepare(tape, Program({}, tape.updates))
-        steps = min(
-            steps,
-            max(MEASURED_BATCHES, MEASURED_ROWS // self.batch_size)
-            if self.examples.inputs.ndim == 2
-            else MEASURED_BATCHES,
-        )
+        rows = MEASURED_ROWS if self.examples.inputs.ndim == 2 else 0
+        steps = min(steps, max(MEASURED_BATCHES, rows // self.batch_size))
         feeds = in_batches(order[: steps * self.batch_size], self.batch_size) | {"share": 1 / np.arange(1.0, steps + 1)}
         for part in self.network.backend.pace(steps, "measure"):
             self._measure(self.tables, {name: feed[part] for name, feed in feeds.items()}, part.stop - part.start)
+
+
+class NetworkSolver:
+    """What the solvers of networks share."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.network = objective, objective.network
+        self.order = objective.examples.rows
+        self.first_loss, self.rate = 0.0, float("nan")
+        self.changing = list(self.network.parameters)
+        self._is_continued = self.network.clock.epochs > 0
+
+    def settle(self) -> None:
+        # A few rows after earlier training, as from `partial_fit`, know less than the running statistics do.
+        if not self._is_continued or len(self.order) >= 64:
+            self.objective.refresh_statistics(self.order)
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        return self.network.read(self.changing)
+
+    def restore(self, snapshot: dict[str, np.ndarray]) -> None:
+        self.network.write(snapshot)
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(self.network.backend.read(name)).all() for name in self.changing)

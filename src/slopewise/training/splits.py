@@ -14,11 +14,13 @@ def hold_out(
     classes: np.ndarray | None = None,
     groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
+    turn: tuple[int, int] = (0, 1),
 ) -> Split | None:
     """Split `rows` into those kept and about `fraction` held out, or return None if there are too few.
 
     With `times` the latest rows are held out, and with `groups` whole groups; with both, the groups that begin
     last. Otherwise the choice is random, within each of the `classes`. No class loses all of its rows.
+    `turn` is (k, n): the kth of n random choices that overlap as little as they can.
     """
     generator, wanted = np.random.default_rng([seed, 2**31]), round(len(rows) * fraction)
     if groups is not None or times is not None:
@@ -26,6 +28,7 @@ def hold_out(
         if groups is not None:
             group = np.unique(groups[rows], return_inverse=True)[1]
             order = generator.permutation(group.max() + 1)
+            order = (order + turn[0] * len(order) // turn[1]) % len(order)
             if rank is not None:
                 order = np.full(len(order), len(rows))
                 np.minimum.at(order, group, rank)
@@ -40,7 +43,7 @@ def hold_out(
         order = order[np.argsort(label[order], kind="stable")]
         # Evenly spaced picks from the rows in order of class give each class its share, to within one row.
         held = np.zeros(len(rows), bool)
-        held[order[((np.arange(wanted) + 0.5) * len(rows) / max(wanted, 1)).astype(int)]] = True
+        held[order[((np.arange(wanted) + (turn[0] + 0.5) / turn[1]) * len(rows) / max(wanted, 1)).astype(int)]] = True
         held[order[np.unique(label[order], return_index=True)[1]]] = False
     loses_class = classes is not None and len(np.unique(classes[rows[~held]])) < len(np.unique(classes[rows]))
     return None if held.sum() < 2 or (~held).sum() < 2 or loses_class else (rows[~held], rows[held])

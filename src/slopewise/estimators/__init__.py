@@ -1,0 +1,1 @@
+"""scikit-learn fronts over one shared base, and the model file."""

@@ -1,0 +1,133 @@
+"""Describe an estimator as JSON and arrays, and rebuild it. Loading imports and runs nothing that a file names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Bunch
+from sklearn.utils.validation import check_is_fitted
+
+import slopewise
+from slopewise import storage
+from slopewise.formulas.parts import Part
+from slopewise.training.network import Network
+
+
+class Saveable:
+    """An estimator that `load` can rebuild from its arguments, its fitted attributes and those named in `_saved`."""
+
+    _saved: ClassVar[tuple[str, ...]] = ()
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write the model to one file, which `slopewise.load` opens. The file holds no code and no training rows."""
+        check_is_fitted(self)
+        kind = next(each for each in type(self).__mro__ if each.__module__.startswith("slopewise."))
+        arguments = {name: getattr(self, name) for name in kind().get_params(deep=False)}
+        # A function or a generator is code or a live object. Neither is needed to predict.
+        if callable(arguments.get("scoring")):
+            arguments["scoring"] = "auto"
+        if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):
+            arguments["random_state"] = None
+        fitted = {
+            name: x for name, x in vars(self).items() if name in self._saved or (name[0] != "_" and name[-1] == "_")
+        }
+        arrays: dict[str, np.ndarray] = {}
+        description = {
+            "estimator": kind.__name__,
+            "arguments": {name: _describe(value, arrays, name) for name, value in arguments.items()},
+            "fitted": {name: _describe(value, arrays, name) for name, value in fitted.items()},
+        }
+        storage.write_file(path, description, arrays)
+
+
+def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
+    """JSON for a value. Anything but a plain one is an object with a single key, which says what it is."""
+
+    def each(items: Iterable[tuple[Any, Any]]) -> list[Any]:
+        return [_describe(item, arrays, f"{path}/{name}") for name, item in items]
+
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return each(enumerate(value)) if isinstance(value, list) else {"tuple": each(enumerate(value))}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        arrays[path] = value
+        return {"array": path}
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "OU":
+        return {"objects" if value.dtype == object else "texts": each(enumerate(value))}
+    if isinstance(value, Mapping):
+        pairs = list(zip(each(enumerate(value)), each(value.items()), strict=True))
+        return {"bunch" if isinstance(value, Bunch) else "dict": pairs}
+    if isinstance(value, Part):
+        fields = dict(zip(value.fields(), each(value.fields().items()), strict=True))
+        return {"part" if value.is_built_in() else "own part": [type(value).__name__, fields]}
+    if isinstance(value, Network):
+        return {"network": _describe(value.state(), arrays, path)}
+    raise TypeError(f"{path} cannot be saved: a model file holds numbers, text and parts, not {type(value).__name__}.")
+
+
+class _MissingPartError(Exception):
+    pass
+
+
+def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, type[Part]]) -> Any:
+    def inner(item: Any) -> Any:
+        return _rebuild(item, arrays, own)
+
+    if not isinstance(description, dict):
+        return list(map(inner, description)) if isinstance(description, list) else description
+    ((tag, content),) = description.items()
+    match tag:
+        case "float":
+            return float(content)
+        case "tuple":
+            return tuple(inner(content))
+        case "array":
+            return arrays[content]
+        case "objects" | "texts":
+            return np.array(inner(content), object if tag == "objects" else str)
+        case "dict" | "bunch":
+            return dict(inner(content)) if tag == "dict" else Bunch(**dict(inner(content)))
+        case "part" | "own part":
+            name, fields = content
+            if tag == "own part" and name not in own:
+                raise _MissingPartError(name)
+            return (Part.built_in if tag == "part" else own)[name].from_fields({k: inner(v) for k, v in fields.items()})
+        case "network":
+            return Network.from_state(inner(content))
+    raise ValueError(f"it holds a {tag!r}")
+
+
+def load(path: storage.PathLike, *, parts: Iterable[Any] = (), device: str = "cpu") -> Any:
+    """Open a model that `save` wrote.
+
+    `parts` lists the classes of any activations, losses or layers of your own that the model uses. `device` is
+    where a network will run, wherever it was trained.
+    """
+    description, arrays = storage.read_file(path)
+    classes = [part if isinstance(part, type) else type(part) for part in parts]
+    own = {kind.__name__: kind for kind in classes if issubclass(kind, Part)}
+    try:
+        kind = getattr(slopewise, description["estimator"])
+        if not issubclass(kind, Saveable):
+            raise ValueError(f"{kind.__name__} is no estimator")
+        model = kind(**{name: _rebuild(value, arrays, own) for name, value in description["arguments"].items()})
+        for name, value in description["fitted"].items():
+            if name not in kind._saved and (name[0] == "_" or name[-1] != "_"):
+                raise ValueError(f"it sets {name}")
+            vars(model)[name] = _rebuild(value, arrays, own)
+    except _MissingPartError as error:
+        raise ValueError(
+            f"{path} uses {error}, a part of its author's own. Pass it: load(path, parts=[{error}])."
+        ) from None
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged, or from a newer Slopewise: {error!r}.") from error
+    if hasattr(model, "device"):
+        model.device = device
+    return model

@@ -1,0 +1,49 @@
+"""Tell scikit-learn's callbacks, and the progress display, about each epoch."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from slopewise.training.loop import History, Observer
+
+
+class _Callbacks(Observer):
+    def __init__(self, model: Any, context: Any, data: dict[str, Any], display: Observer) -> None:
+        self.context, self.display, self.model = context, display, model
+        self.data = {"estimator": model, **data, "reconstruction_attributes": self._attributes}
+
+    def _attributes(self) -> dict[str, Any]:
+        """Copies, so that a callback may keep the model of an epoch."""
+        model = self.model
+        names = [name for name in vars(model) if name in model._saved or (name[0] != "_" and name[-1] == "_")]
+        return {name: copy.deepcopy(getattr(model, name)) for name in names}
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.display.begin_epoch(epoch)
+        self.task = self.context.subcontext(task_name="epoch")
+        self.task.call_on_fit_task_begin(**self.data)
+
+    def progress(self, share_done: float, loss: float) -> None:
+        self.display.progress(share_done, loss)
+
+    def end_epoch(self, history: History) -> bool:
+        self.display.end_epoch(history)
+        return bool(self.task.call_on_fit_task_end(**self.data))
+
+
+@contextmanager
+def observing(model: Any, epochs: int, score_name: str, data: dict[str, Any]) -> Iterator[Observer]:
+    """The observer of one fit. `data` holds the X, y and metadata that callbacks may ask for."""
+    display: Any = nullcontext(Observer())
+    if model.verbose:
+        from slopewise.training.progress import ProgressDisplay
+
+        display = ProgressDisplay(epochs, score_name)
+    with display as shown:
+        callbacks = _Callbacks(model, model._init_callback_context(max_subtasks=epochs), data, shown)
+        callbacks.context.call_on_fit_task_begin(**callbacks.data)
+        yield callbacks
+        callbacks.context.call_on_fit_task_end(**callbacks.data)

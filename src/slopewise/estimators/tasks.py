@@ -1,0 +1,135 @@
+"""What makes any family a classifier or a regressor, and how either is judged while it trains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from slopewise.errors import suggestion
+from slopewise.estimators.base import Estimator
+from slopewise.formulas.losses import Loss
+from slopewise.training.loop import Validation
+from slopewise.training.problem import Examples
+from slopewise.training.situation import is_auto
+
+
+def _gives_probabilities(model: Any) -> bool:
+    loss = getattr(model, "_loss", None) or ("logistic" if is_auto(model.loss) else model.loss)
+    try:
+        loss = Loss.resolve(loss, "loss")
+    except ValueError:
+        return False
+    if not hasattr(loss, "probability"):
+        raise AttributeError(f"The loss {type(loss).__name__} gives no probabilities. Use decision_function.")
+    return True
+
+
+class _Classifies(ClassifierMixin):
+    _is_classification: ClassVar[bool] = True
+    _scores: Callable[[Any], np.ndarray]
+    _targets: Any
+    _loss: Loss
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label, as it was given; with several labels a row, 0 or 1 for each."""
+        scores = self._scores(X)
+        return self._targets.predict(scores, self._loss)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The scores: (rows,) for two classes, where the second is positive, and otherwise (rows, classes)."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), in the order of `classes_`."""
+        scores = self._scores(X)
+        return self._targets.probabilities(scores, self._loss)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(_Classifies):
+    class_weight: Any = None
+
+
+class Regressor(RegressorMixin):
+    _is_classification: ClassVar[bool] = False
+    _scores: Callable[[Any], np.ndarray]
+    _targets: Any
+    _loss: Loss
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(rows,), or (rows, targets) if y had two axes."""
+        scores = self._scores(X)
+        return self._targets.predict(scores, self._loss)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class _FromScores(BaseEstimator):
+    """What a scikit-learn scorer is shown: a model whose inputs are its scores, which are already known."""
+
+    def __init__(self, targets: Any, loss: Loss) -> None:
+        self.targets, self.loss = self._targets, self._loss = targets, loss
+        self.classes_ = getattr(targets, "classes", None)
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+
+class _ClassesFromScores(_Classifies, _FromScores):
+    pass
+
+
+class _NumbersFromScores(Regressor, _FromScores):
+    pass
+
+
+def judge_for(model: Estimator, loss: Loss, scoring: Any) -> tuple[Callable[[np.ndarray, Examples], Validation], str]:
+    """The function that judges validation scores, and the name of the score that it reports.
+
+    With "loss", stopping follows the loss, and accuracy or R squared is reported beside it.
+    """
+    targets, usual = model._targets, "accuracy" if model._is_classification else "r2"
+    if isinstance(scoring, str) and scoring not in ("loss", usual) and scoring not in metrics.get_scorer_names():
+        raise ValueError(f"scoring cannot be {scoring!r}. {suggestion(scoring, ['loss', *metrics.get_scorer_names()])}")
+    scoring = "loss" if scoring is None else scoring
+    scorer = None if scoring in ("loss", usual) else metrics.get_scorer(scoring)
+    stand_in = (_ClassesFromScores if model._is_classification else _NumbersFromScores)(targets, loss)
+
+    def judge(scores: np.ndarray, examples: Examples) -> Validation:
+        mean_loss, truth = examples.mean_loss(loss, scores), examples.targets[examples.rows]
+        weights = None if examples.weights is None else examples.weights[examples.rows]
+        if not np.isfinite(mean_loss):
+            return Validation(mean_loss, np.nan, -np.inf)
+        if scorer is None:
+            score = targets.usual_score(loss.prediction(np, scores), truth, weights)
+        else:
+            score = float(
+                scorer(
+                    stand_in, scores, targets.decode(truth), **({} if weights is None else {"sample_weight": weights})
+                )
+            )
+        return Validation(mean_loss, score, -mean_loss if scoring == "loss" else np.nan_to_num(score, nan=-np.inf))
+
+    return judge, usual if scorer is None else scoring if isinstance(scoring, str) else "score"
