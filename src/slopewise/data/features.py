@@ -67,7 +67,8 @@ class TableEncoding(Part):
         parts = _parts(schema, table)
         scaler, has_gaps = Scaler.fit(parts.numbers, scaling)
         encoding = TableEncoding(schema, scaler, np.flatnonzero(has_gaps))
-        return encoding, encoding._assemble(parts)
+        is_finite = not has_gaps.any() and bool(np.isfinite(scaler.fill).all())
+        return encoding, encoding._assemble(parts, is_finite)
 
     def _columns(self, kind: type) -> list[Any]:
         return [column for column in self.schema.columns if isinstance(column, kind)] if self.schema else []
@@ -99,10 +100,10 @@ class TableEncoding(Part):
                 table = check_array(table, ensure_all_finite=False)
         return self._assemble(_parts(self.schema, table))
 
-    def _assemble(self, parts: Parts) -> np.ndarray:
+    def _assemble(self, parts: Parts, is_finite: bool = False) -> np.ndarray:
         numbers, width = parts.numbers, self.example[2]
         is_ready = width == self.numbers and numbers.dtype == np.float32 and numbers.flags.c_contiguous
-        if is_ready and self.scaler.is_identity and np.isfinite(np.einsum("ij->", numbers)):
+        if is_ready and self.scaler.is_identity and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
             return numbers
         matrix, at = np.zeros((len(numbers), width), np.float32), self.numbers + len(self.marked)
         with np.errstate(all="ignore"):

@@ -45,6 +45,15 @@ def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return origin + mean * unit, deviation * unit, counts < len(x)
 
 
+def _plain_mean(x: np.ndarray) -> np.ndarray | None:
+    """The mean in one fast pass, which is exact enough to fill a later gap with; or None if anything is not finite."""
+    with np.errstate(all="ignore"):
+        kind = x.dtype if x.dtype in (np.float32, np.float64) else np.dtype(np.float64)
+        sums = [np.einsum("ij->j", x[at : at + 8192], dtype=kind) for at in range(0, len(x), 8192)]
+        mean = np.sum(sums, axis=0, dtype=np.float64) / len(x)
+    return mean if np.isfinite(mean).all() else None
+
+
 @dataclass(frozen=True, eq=False)
 class Scaler(Part):
     """(x - centre) factor, then a rotation if there is one. A gap takes its column's `fill` value first."""
@@ -58,6 +67,8 @@ class Scaler(Part):
     def fit(x: np.ndarray, scaling: str | None) -> tuple[Scaler, np.ndarray]:
         """The scaler, and which columns have gaps."""
         check_choice("scaling", scaling, SCALINGS)
+        if scaling is None and (mean := _plain_mean(x)) is not None:
+            return Scaler(mean, np.zeros_like(mean), np.ones_like(mean)), np.zeros(len(mean), bool)
         fill, spread, has_gaps = moments(x)
         centre = fill
         if scaling is None:

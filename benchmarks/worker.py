@@ -1,0 +1,60 @@
+"""Time whole fits of one case by one contender, in a process of its own, and print the figures as JSON."""
+
+import json
+import resource
+import sys
+import time
+import warnings
+
+from benchmarks.cases import CASES
+from slopewise.jit.threads import available_cores
+
+
+def slopewise_fitter(case, device):
+    from slopewise import NetworkClassifier, optim
+
+    model = NetworkClassifier(
+        network=case.network, optimizer=optim.Adam() if case.is_table else optim.SGD(momentum=0.9), loss="logistic",
+        learning_rate=0.001, schedule=None, epochs=case.epochs, batch_size=case.batch, scaling=None,
+        validation_fraction=None, device=device, random_state=0,
+    )  # fmt: skip
+    return lambda x, y: model.fit(x, y).history_["loss"][-1]
+
+
+def mlp_fitter(case, kind):
+    model = kind(case.widths, alpha=0, batch_size=case.batch, max_iter=case.epochs, n_iter_no_change=case.epochs)
+    return lambda x, y: float(model.fit(x, y).loss_)
+
+
+def fitter(contender, case, device):
+    if contender == "Slopewise":
+        return slopewise_fitter(case, device)
+    if contender == "scikit-learn":
+        from sklearn.neural_network import MLPClassifier
+
+        return mlp_fitter(case, MLPClassifier)
+    if contender == "JAX":
+        from benchmarks import jax_peer
+
+        return jax_peer.fitter(case)
+    from benchmarks import torch_peer
+
+    compiled, channels_last = contender.startswith("torch.compile"), not contender.endswith("channels first")
+    return torch_peer.fitter(case, device, available_cores(), compiled, channels_last)
+
+
+def main(contender, name, device, repeats):
+    warnings.simplefilter("ignore")
+    case = CASES[name]
+    fit, (x, y), seconds = fitter(contender, case, device), case.data(), []
+    # Short fits are repeated more often, since one hiccup of the machine would be most of their time.
+    while len(seconds) <= int(repeats) or sum(seconds[1:]) < 1:
+        start = time.perf_counter()
+        loss = fit(x, y)
+        seconds.append(time.perf_counter() - start)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(json.dumps({"cold": seconds[0], "warm": min(seconds[1:]), "peak": peak, "loss": loss}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
