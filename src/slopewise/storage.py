@@ -15,6 +15,7 @@ import safetensors
 import safetensors.numpy
 
 FORMAT_VERSION = 1
+_START = b'{"__metadata__"'  # how the JSON header begins, after eight bytes of length
 PathLike = str | os.PathLike[str]
 
 
@@ -54,11 +55,18 @@ def write_file(path: PathLike, description: Any, arrays: Mapping[str, np.ndarray
         temporary.write_bytes(safetensors.numpy.save(arrays, header))
 
 
+def looks_like_model(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".slopewise" or file.read(32)[8:].startswith(_START)
+
+
 def read_file(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     """The description and the arrays. A `ValueError` says whether the file is foreign, newer, cut off or damaged."""
     with Path(path).open("rb") as file:
         start = file.read(32)
-    if not start[8:].startswith(b'{"__metadata__"'):
+    if not start[8:].startswith(_START):
         raise ValueError(f"{path} is not a Slopewise model file{'' if len(start) == 32 else ', or is cut off'}.")
     try:
         with safetensors.safe_open(path, "numpy") as opened:

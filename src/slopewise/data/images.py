@@ -99,7 +99,7 @@ def _is_clutter(name: str) -> bool:
     return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN")
 
 
-def _pictures_in(folder: Path) -> list[Path]:
+def pictures_in(folder: Path) -> list[Path]:
     found, seen = [], set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         seen.add(Path(parent).resolve())
@@ -121,7 +121,7 @@ def _folder(folder: Path) -> dict[str, ImageSet]:
 
 
 def _classes(folder: Path) -> ImageSet:
-    paths = _pictures_in(folder)
+    paths = pictures_in(folder)
     if not paths:
         raise ValueError(f"{folder} holds no pictures. Put each class's pictures in a folder named after it.")
     labelled = [path for path in paths if path.parent != folder]

@@ -43,7 +43,7 @@ class Schema(Part):
     has_header: bool = True  # whether the training table named its columns
 
     @staticmethod
-    def fit(frame: pd.DataFrame, kinds: Mapping[Any, str] | None = None) -> Schema:
+    def fit(frame: pd.DataFrame, kinds: Mapping[Any, str] | None = None, may_be_empty: bool = False) -> Schema:
         if frame.columns.has_duplicates:
             raise ValueError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
         given = {find_column(frame, name): kind for name, kind in (kinds or {}).items()}
@@ -57,7 +57,7 @@ class Schema(Part):
             for at, name in enumerate(frame):
                 if name not in given and (cells := Cells(frame[name], conventions)).is_numeric:
                     columns[at], identifiers = fit_column(cells, "number"), []
-        if all(isinstance(column, IgnoredColumn) for column in columns):
+        if all(isinstance(column, IgnoredColumn) for column in columns) and not may_be_empty:
             raise ValueError("No column is left to learn from: each is constant, empty, an identifier or ignored.")
         for at in identifiers:
             notify(

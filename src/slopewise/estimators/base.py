@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import NotFittedError
 
+from slopewise.data.columns import Column
 from slopewise.data.targets import Labels, Quantities, as_targets
 from slopewise.errors import check_whole, notify
 from slopewise.estimators.files import Saveable
@@ -42,7 +43,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
     random_state: Any = None
     verbose: bool | int = False
 
-    _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_loss"
+    _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss"
     _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
     _is_classification: ClassVar[bool]
 
@@ -113,6 +114,11 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         self.n_features_in_ = int(np.prod(table.shape[1:]))
         if isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = table.columns.to_numpy(object)
+
+    def _note_target_names(self, y: Any) -> None:
+        """So that the command line can find them in a table."""
+        names = getattr(y, "columns", [getattr(y, "name", None)])
+        self._target_columns = tuple(Column(name) for name in names if isinstance(name, str) and name)
 
     @property
     def schema_(self) -> Any:

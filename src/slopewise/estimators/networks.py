@@ -85,8 +85,16 @@ class _NetworkEstimator(Estimator):
         return self._train(X, y, sample_weight, held, None, None, incremental=True, classes=classes)
 
     def _train(
-        self, X: Any, y: Any, sample_weight: Any, held: dict[str, Any], groups: Any, times: Any, incremental: bool = False, classes: Any = None
-    ) -> Self:  # fmt: skip
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        held: dict[str, Any],
+        groups: Any,
+        times: Any,
+        incremental: bool = False,
+        classes: Any = None,
+    ) -> Self:
         if self.seconds is not None:
             check_number("seconds", self.seconds, ends="()")
         budget, continues = Budget(self.seconds), (incremental or self.warm_start) and self.__sklearn_is_fitted__()
@@ -112,6 +120,7 @@ class _NetworkEstimator(Estimator):
                 placement = self._placement(recipe.n_members)
                 self._networks = create_networks(self, recipe, examples, seed, placement)
                 self._sharpness, self.history_ = 1.0, {}
+                self._note_target_names(y)
             data = {"X": X, "y": y, "metadata": {"sample_weight": sample_weight} if sample_weight is not None else {}}
             sets = [[*split, validation] if validation else split for split in splits]
             self._run(recipe, loss, sets, budget, data, incremental)

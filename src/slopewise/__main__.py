@@ -1,0 +1,3 @@
+from slopewise.cli import main
+
+main()

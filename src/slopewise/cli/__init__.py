@@ -1,0 +1,54 @@
+"""The command line. Each command parses, calls and prints, and imports numeric libraries only once it runs."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+import slopewise
+from slopewise.cli import demo, evaluate, inspect, predict, train
+from slopewise.cli.output import printable
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (demo.demo, inspect.inspect, train.train, predict.predict, evaluate.evaluate):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(slopewise.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Train neural networks on your own tables and images, fast, on an ordinary CPU."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Results go to standard output; notices, and a user's mistake as one message, to standard error."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            print(f"Note: {printable(message)}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", slopewise.Notice)
+        warnings.showwarning = show
+        try:
+            app(arguments, prog_name="slopewise")
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (ValueError, OSError, ImportError, MemoryError) as error:
+            is_system = isinstance(error, OSError) and error.strerror and error.filename
+            text = f"{error.filename}: {error.strerror}." if is_system else error  # type: ignore[union-attr]
+            print(f"Error: {printable(text) or 'There is not enough memory.'}", file=sys.stderr)
+            sys.exit(1)
