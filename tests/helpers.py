@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from slopewise.formulas import losses
 from slopewise.nn.scope import Tape
@@ -67,3 +68,15 @@ def assert_agree(found, expected, tolerance=2e-4):
     for name, array in expected.items():
         # Some gradients are truly zero, such as a bias's before batch norm, so there is a floor.
         assert np.abs(found[name] - array).max() <= tolerance * max(np.abs(array).max(), 0.1), name
+
+
+def picture_folder(folder, colours=("blue", "red"), count=12):
+    """A folder per colour, of noisy pictures in mixed sizes. Returns their paths, in order."""
+    generator, paths = np.random.default_rng(0), []
+    for colour in colours:
+        (folder / colour).mkdir(parents=True)
+        for number in range(count):
+            pixels = np.asarray(Image.new("RGB", tuple(generator.integers(16, 24, 2).tolist()), colour))
+            paths.append(folder / colour / f"{number:02}.png")
+            Image.fromarray((0.7 * pixels + generator.uniform(0, 70, pixels.shape)).astype(np.uint8)).save(paths[-1])
+    return paths

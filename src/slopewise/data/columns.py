@@ -117,6 +117,7 @@ class CategoryColumn(Column):
     """A gap is a level of its own, "", if training had one."""
 
     levels: tuple[str, ...] = ()
+    shares: tuple[float, ...] = ()  # of the training rows, by level
     keep_case: bool = False
     kind = "category"
 
@@ -128,7 +129,9 @@ class CategoryColumn(Column):
         # Among many levels, one that was seen once could only be memorised.
         least = 2 if len(counts) > 32 else 1
         ranked = sorted((key for key in counts if counts[key] >= least), key=lambda key: (-counts[key], key))
-        return cls(str(cells.name), cells.missing, tuple(sorted(ranked[:MOST_LEVELS])), keep_case)
+        levels = tuple(sorted(ranked[:MOST_LEVELS]))
+        shares = tuple(round(float(counts[level]) / len(cells.series), 4) for level in levels)
+        return cls(str(cells.name), cells.missing, levels, shares, keep_case)
 
     def read(self, cells: Cells) -> np.ndarray:
         """Each row's level number, or -1 for one that is unknown."""

@@ -24,7 +24,7 @@ TEXT_GAIN = 3.0  # a text's words together weigh as much as this many deviations
 class Parts(NamedTuple):
     numbers: np.ndarray  # with NaN for gaps
     names: list[str] | None = None  # of the column that each number came from
-    categories: tuple[tuple[np.ndarray, int], ...] = ()  # level numbers, and how many levels there are
+    categories: tuple[tuple[np.ndarray, tuple[float, ...]], ...] = ()  # level numbers, and each level's share
     texts: tuple[sparse.csr_array, ...] = ()
 
 
@@ -114,13 +114,14 @@ class TableEncoding(Part):
                     raise ValueError(_blame(parts, rows.start, scaled))
                 if len(self.marked):
                     matrix[rows, self.numbers : at] = np.isnan(numbers[rows][:, self.marked])
-        for codes, levels in parts.categories:
-            if levels <= FEW_LEVELS:
-                matrix[:, at : at + levels], at = codes[:, None] == np.arange(levels), at + levels
+        for codes, shares in parts.categories:
+            if len(shares) <= FEW_LEVELS:  # an unknown level, numbered -1, is the average of the known ones
+                table = np.vstack([np.eye(len(shares)), shares], dtype=np.float32)
+                matrix[:, at : at + len(shares)], at = table[codes], at + len(shares)
         for words in (text.tocoo() for text in parts.texts):
             matrix[words.row, at + words.col], at = TEXT_GAIN * words.data, at + words.shape[1]
-        for codes, levels in parts.categories:
-            if levels > FEW_LEVELS:
+        for codes, shares in parts.categories:
+            if len(shares) > FEW_LEVELS:
                 matrix[:, at], at = codes, at + 1
         return matrix
 
@@ -146,7 +147,7 @@ def _parts(schema: Schema | None, table: Any) -> Parts:
     for column, cells in schema.match(table):
         values = column.read(cells)
         if isinstance(column, CategoryColumn):
-            categories.append((values, len(column.levels)))
+            categories.append((values, column.shares))
         elif isinstance(column, TextColumn):
             texts.append(values)
         else:

@@ -54,6 +54,13 @@ class _Velocity(UpdateRule):
         return weight + (self.momentum * velocity - push if self.nesterov else velocity), (velocity,)
 
 
+class _Adam(Adam):
+    """With epsilon added before the bias correction, as in the shortened form of Kingma and Ba."""
+
+    def coefficients(self, rate: np.ndarray, step: np.ndarray) -> dict[str, np.ndarray]:
+        return super().coefficients(rate, step) | {"epsilon": np.full(len(step), self.epsilon)}
+
+
 def _loss_offsets(loss: Loss, examples: Examples) -> np.ndarray | None:
     """scikit-learn shifts the Poisson loss so that a perfect prediction scores 0."""
     if not isinstance(loss, Poisson):
@@ -74,7 +81,7 @@ class Epochs:
             )
         rule: UpdateRule = _Velocity(float(model.momentum), bool(model.nesterovs_momentum))
         if model.solver == "adam":
-            rule = Adam(model.beta_1, model.beta_2, model.epsilon)
+            rule = _Adam(model.beta_1, model.beta_2, model.epsilon)
         self.objective = Objective(network, examples, loss, L2(), model.alpha, int(min(size, len(examples))))
         self.stepper = Stepper(self.objective, rule, measures_penalty=model.alpha > 0)
         # A regressor reports the mean over its targets, though it descends their sum.
