@@ -10,7 +10,7 @@ from slopewise import nn, zoo
 from slopewise.backends import create_backend
 from slopewise.backends.cpu import CpuBackend
 from slopewise.backends.cpu.fusion import Fusion
-from slopewise.backends.cpu.planner import choose_layouts, stage_kernel
+from slopewise.backends.cpu.planner import choose_layouts, plan_program, stage_kernel
 from slopewise.backends.reference import ReferenceBackend
 from slopewise.formulas import losses
 from slopewise.jit import compiler, dispatch
@@ -85,6 +85,25 @@ def test_convolutional_networks_match_the_reference(target, layers, example, bat
     except ValueError:
         assume(False)
     compare(target, phi, example, batch + batch // 2, batch)
+
+
+@TARGETS
+@pytest.mark.parametrize("tile", [2, 4])
+@settings(max_examples=12)
+@given(
+    st.tuples(st.integers(5, 30), st.integers(5, 30), st.sampled_from([1, 3, 17])),
+    st.tuples(*[widths.filter(lambda n: n < 200)] * 2),
+    st.sampled_from([0, 1, (2, 1), (0, 2)]),
+    st.sampled_from([1, 2, 7]),
+)
+def test_winograd_matches_the_reference(target, tile, example, channels, padding, batch):
+    first, second = (nn.Conv2d(count, 3, padding=padding) for count in channels)
+    arguments = nn.Sequential(first, nn.BatchNorm(epsilon=0.1), nn.Tanh(), second, nn.Tanh()), example, batch + 1, batch
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("slopewise.backends.cpu.algorithms.best_tile", lambda *_: tile)
+        patch.setattr("slopewise.backends.cpu.backend.plan_program", plan_program.__wrapped__)
+        found = gradients_on(CpuBackend(3, target), *arguments)
+    assert_agree(found, gradients_on(ReferenceBackend(np.float64), *arguments), 1e-4)
 
 
 @TARGETS

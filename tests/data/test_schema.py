@@ -10,7 +10,7 @@ from slopewise.data.schema import Schema
 
 generator = np.random.default_rng(0)
 ROWS = 200
-WORDS = "the quick brown fox jumps over a lazy dog again".split()
+WORDS = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "again"]
 TABLE = pd.DataFrame(
     {
         "PassengerId": generator.permutation(10**6)[:ROWS],
@@ -63,7 +63,7 @@ def test_a_few_words_among_numbers_are_reported_with_their_first_row():
 
 
 def test_dates_and_text_can_be_learned_from():
-    weekend, barks = TABLE.sold.dt.dayofweek >= 5, TABLE.review.str.contains("dog")
+    weekend, barks = TABLE.sold.dt.day_of_week >= 5, TABLE.review.str.contains("dog")
     for column, y in (("sold", weekend), ("review", barks)):
         model = sw.NetworkClassifier(random_state=0).fit(TABLE[[column]][:150], y[:150])
         assert model.score(TABLE[[column]][150:], y[150:]) > 0.95

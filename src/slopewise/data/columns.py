@@ -77,7 +77,7 @@ def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
     features = {"time": seconds / DAY, "day of month": moments.day.to_numpy(np.float64), "hour": 24 * time}
     features |= {"weekday": weekday, "weekend": np.floor(weekday / 5)}
     for name, turns in (
-        ("year", moments.dayofyear.to_numpy(np.float64) / 365.25),
+        ("year", moments.day_of_year.to_numpy(np.float64) / 365.25),
         ("week", weekday / 7),
         ("day", time),
     ):

@@ -98,7 +98,6 @@ def split_text(text: str, header: bool | None, keeps_text: Callable[[str], bool]
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-            float_precision="round_trip",
         )
     except pd.errors.ParserError as error:
         raise ValueError(_explain(str(error), first)) from error

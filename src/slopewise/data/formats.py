@@ -160,9 +160,5 @@ def _libsvm(text: str) -> Opened:
         raise ValueError(f"it has {matrix.shape[1]:,} columns, and the limit is {MOST_SPARSE_COLUMNS:,}.")
     matrix = matrix.tocsc()
     first = int(matrix.indptr[1] == 0)  # most files count from 1
-    columns = {str(at): pd.arrays.SparseArray.from_spmatrix(matrix[:, [at]]) for at in range(first, matrix.shape[1])}
-    # pandas would take the entries that are left out for gaps.
-    columns = {
-        name: pd.arrays.SparseArray(each.sp_values, each.sp_index, fill_value=0.0) for name, each in columns.items()
-    }
-    return pd.DataFrame(columns | {"label": labels}), Conventions(first_row=1)
+    frame = pd.DataFrame.sparse.from_spmatrix(matrix[:, first:], columns=list(map(str, range(first, matrix.shape[1]))))
+    return pd.concat([frame, pd.Series(labels, name="label")], axis=1), Conventions(first_row=1)

@@ -65,6 +65,7 @@ class Schedule:
             for task in tasks
             for k, rows, panels in task
         ]
+        self.kernel_of_call = [k for task in tasks for k, _, _ in task]
         self._tables = [
             np.cumsum([0, *(len(share) for shares in stages for share in shares)], dtype=np.int64),
             np.cumsum([0, *map(len, tasks)], dtype=np.int64),
@@ -75,13 +76,17 @@ class Schedule:
         self._header = np.array([*header, *_waiting_functions()], np.int64)
         self._header_address = self._header.ctypes.data
 
-    def run(self, bases: Sequence[int], steps: int) -> None:
-        """Run `steps` steps. No thread touches the memory behind `bases` after this returns."""
+    def run(self, bases: Sequence[int], steps: int, ticks: np.ndarray | None = None) -> None:
+        """Run `steps` steps. No thread touches the memory behind `bases` after this returns.
+
+        `ticks`, if given, receives the clock ticks of the whole run and then those of each call, as int64.
+        """
         stride = -(-self._widest // LINE) * LINE + LINE
         counters = (self.threads + 1) * LINE
         # Counters, each thread's room for pointers, and the bases. They are fresh, as a late helper may still look.
         memory = (ctypes.c_int64 * (counters + self.threads * stride + len(bases)))()
         memory[len(memory) - len(bases) :] = bases
+        memory[2] = 0 if ticks is None else ticks.ctypes.data
         start = ctypes.addressof(memory)
         bases_at = start + 8 * (len(memory) - len(bases))
 
@@ -157,6 +162,12 @@ def write_dispatcher(
     shares, tasks, calls, pointers = (Memory.at((header + k).integer(), "i64") for k in range(4))
     stages, threads, tasks_per_step, yield_at, sleep_at, nap = ((header + k).integer() for k in range(4, 10))
     done, begun, spins = counters, counters + 1, Memory.on_stack(1, "i64")
+    ticks_at = (counters + 2).integer()
+
+    def count_ticks(slot: Integer, sign: int) -> None:
+        with when(less(0, ticks_at)):
+            total = Memory.at(ticks_at, "i64") + slot
+            total.set_integer(total.integer() + Index(current().call("llvm.readcyclecounter", "i64")) * sign)
 
     def run_task(task: Index, step: Integer) -> None:
         with loop((tasks + task).integer(), (tasks + task + 1).integer()) as number:
@@ -165,7 +176,9 @@ def write_dispatcher(
                 base, offset, per_step, per_thread, per_row = ((pointers + slot * 5 + k).integer() for k in range(5))
                 moved = offset + per_step * step + per_thread * thread + per_row * ranges[0]
                 (room + (slot - first)).set_integer((bases + base).integer() + moved)
+            count_ticks(number + 1, -1)
             _call(address, *(f"i64 {argument}" for argument in (room_at, *ranges)))
+            count_ticks(number + 1, 1)
 
     def drain(owner: Integer, row: Memory, step: Integer) -> None:
         """Claim and run tasks of one share. Tickets only grow, so a late thread finds old stages empty."""
@@ -191,6 +204,7 @@ def write_dispatcher(
 
     with when(less(thread, 1)):
         _atomic_add(begun, 1)
+        count_ticks(0, -1)
     spins.set_integer(0)
     with repeat_while(
         lambda: less(_atomic_load(begun) * SPINS_BEFORE_SLEEPING + spins.integer(), SPINS_BEFORE_SLEEPING)
@@ -205,3 +219,5 @@ def write_dispatcher(
             turn = current().pure(f"icmp eq i64 {pause()}, {SPINS_BEFORE_STEALING}")
             with when(turn), loop(1, threads) as distance:
                 drain(Index(current().pure(f"urem i64 {thread + distance}, {threads}")), row, step)
+    with when(less(thread, 1)):
+        count_ticks(0, 1)

@@ -63,6 +63,7 @@ class Architecture(Part):
     def score(self, tape: Tape, x: Value, start: int = 0) -> Recorded:
         """Record f, from the input of layer `start` of phi."""
         features, backward = self.embed(tape, x, start)
-        f, output_backward = Dense(self.outputs).apply(Scope(tape, "output"), features)
+        gain = 0.25 if self.normalizes else 1.0  # pooling and dropout leave the features of images large
+        f, output_backward = Dense(self.outputs).apply(Scope(tape, "output", gain), features)
         f, last_backward = (self.output_activation or Sequential()).forward(Scope(tape, "output"), f)
         return f, lambda gradient: backward(output_backward(last_backward(gradient)))

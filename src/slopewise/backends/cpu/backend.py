@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
 from slopewise.backends.base import Arrays, Backend, Runner
+from slopewise.backends.cpu import profile
 from slopewise.backends.cpu.layout import Layout, aligned_zeros, weight_layout
 from slopewise.backends.cpu.memory import SLACK
 from slopewise.backends.cpu.planner import Plan, plan_program
@@ -77,6 +80,15 @@ class _Runner:
             memory = aligned_zeros(plan.arena_size)
             arena = memory, memory.ctypes.data
         given = [array.ctypes.data for array in (*arrays, *outputs.values())]
-        plan.schedule.run([arena[1], *self.addresses, *given], steps)
+        (self._run_profiled if profile.active else plan.schedule.run)([arena[1], *self.addresses, *given], steps)
         self.idle_arenas.append(arena)
         return outputs
+
+    def _run_profiled(self, bases: list[int], steps: int) -> None:
+        schedule, start = self.plan.schedule, time.perf_counter()
+        ticks = np.zeros(1 + len(schedule.kernel_of_call), np.int64)
+        schedule.run(bases, steps, ticks)
+        elapsed = time.perf_counter() - start
+        seconds = np.bincount(schedule.kernel_of_call, ticks[1:]) * (elapsed / max(ticks[0], 1))
+        for each in profile.active:
+            each.add(self.plan.fusion, seconds, max(schedule.threads * elapsed - seconds.sum(), 0), steps)

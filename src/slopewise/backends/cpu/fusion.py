@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from slopewise.backends.cpu.algorithms import WinogradConvolution, WinogradFilterGradient, WinogradFilters
 from slopewise.program import Program
 from slopewise.program import operations as op
 from slopewise.program.operations import SCALAR, Shape
@@ -25,7 +26,11 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.Convolution: (1,),
     op.ConvolutionInputGradient: (1,),
     op.ConvolutionFilterGradient: (1,),
+    WinogradFilters: (0,),
+    WinogradConvolution: (1,),
+    WinogradFilterGradient: (1,),
 }
+WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, WinogradFilters
 
 
 @dataclass(eq=False)
@@ -125,7 +130,7 @@ class Fusion:
                 if free or position in STORED_OPERANDS.get(type(operation), ()):
                     self._pin(operand)
             self.home[value] = group = self._new_group(shape, value)
-            group.closed = isinstance(operation, op.ConvolutionFilterGradient | op.Concatenate | op.Reshape)
+            group.closed = isinstance(operation, WRITE_THEIR_OWN)
             group.pinned.append(value)
 
     def _worth_pinning(self, value: int, least_reads: int) -> bool:

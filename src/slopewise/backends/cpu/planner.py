@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
+from slopewise.backends.cpu.algorithms import WinogradFilters, choose_algorithms
 from slopewise.backends.cpu.fusion import Fusion, Group
 from slopewise.backends.cpu.kernels import WRITERS
 from slopewise.backends.cpu.kernels.context import Kernel, Slot, Work
@@ -37,8 +38,10 @@ def choose_layouts(fusion: Fusion, target: Target) -> dict[int, Layout]:
         elif isinstance(operation, op.Feed):
             layouts[value] = caller_layout(shape)
         elif isinstance(operation, op.ConvolutionFilterGradient):
-            parts = count_parts(fusion.instructions[operands[0]].shape, operation.window)
+            parts = count_parts(fusion.instructions[operands[0]].shape, operation)
             layouts[value] = weight_layout(shape, target, parts)
+        elif isinstance(operation, WinogradFilters):
+            layouts[value] = weight_layout(shape, target, parts=1)
         elif value in fusion.home:
             layouts[value] = activation_layout(shape, target)
     return layouts
@@ -59,6 +62,7 @@ class Plan:
     `outputs`, in that order."""
 
     def __init__(self, program: Program, target: Target, threads: int) -> None:
+        program = choose_algorithms(program, target)
         self.fusion = fusion = Fusion(program)
         self.layouts = choose_layouts(fusion, target)
         self.kernels = [stage_kernel(fusion, group, self.layouts, target) for group in fusion.groups]

@@ -75,6 +75,7 @@ def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
         for operation in (fusion.instructions[value].operation for value in group.reads):
             if isinstance(operation, op.State):
                 last_read[operation.name] = max(stage, last_read.get(operation.name, -1))
+    _postpone(fusion, works, chain_of)
     chains = list(dict.fromkeys(chain_of))
     for chain in chains:
         members = [works[number] for number in chain.kernels]
@@ -85,6 +86,18 @@ def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
         block = max(*(work.block for work in members), math.ceil(2_000 * len(members) * rows / max(chain.cycles, 1)))
         chain.block = round_up(min(block, rows), chain.unit)
     return chains
+
+
+def _postpone(fusion: Fusion, works: Sequence[Work], chain_of: Sequence[Chain]) -> None:
+    """Move each kernel that waits to the stage before its result is read, or its operand overwritten."""
+    readers: dict[int | str, int] = {}
+    for group, chain in zip(fusion.groups, chain_of, strict=True):
+        for key in (*group.reads, *group.updates):
+            readers[key] = min(chain.stage, readers.get(key, chain.stage))
+    for group, work, chain in zip(fusion.groups, works, chain_of, strict=True):
+        if work.waits:
+            names = (getattr(fusion.instructions[value].operation, "name", None) for value in group.reads)
+            chain.stage = min(readers[key] for key in (*group.stores, *names) if key in readers) - 1
 
 
 def useful_threads(chains: Sequence[Chain], threads: int) -> int:

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from slopewise.backends.cpu.kernels import convolution, filter_gradient, gather, loops, pooling, product, reductions
+from slopewise.backends.cpu import algorithms
+from slopewise.backends.cpu.kernels import (
+    convolution,
+    filter_gradient,
+    gather,
+    loops,
+    pooling,
+    product,
+    reductions,
+    winograd,
+)
 from slopewise.backends.cpu.kernels.context import Kernel, Work
 from slopewise.program import operations as op
 
@@ -18,6 +28,9 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     op.Convolution: convolution.convolution,
     op.ConvolutionInputGradient: convolution.input_gradient,
     op.ConvolutionFilterGradient: filter_gradient.filter_gradient,
+    algorithms.WinogradFilters: winograd.filters,
+    algorithms.WinogradConvolution: winograd.convolution,
+    algorithms.WinogradFilterGradient: winograd.filter_gradient,
     op.Pool: pooling.pool,
     op.PoolGradient: pooling.pool_gradient,
 }

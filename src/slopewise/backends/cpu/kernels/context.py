@@ -39,6 +39,7 @@ class Work:
     block: int = 1  # rows per call that make it efficient
     panels: int = 1
     chains: bool = True  # each row needs only the same row of earlier values, so no barrier need come between
+    waits: bool = False  # its result is large, so it runs just before that is needed rather than as early as it can
 
 
 class Kernel:

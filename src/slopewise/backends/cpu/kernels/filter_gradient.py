@@ -6,33 +6,56 @@ a number of parts that the shapes alone decide, and whoever reads the gradient a
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from slopewise.backends.cpu.algorithms import WinogradFilterGradient
 from slopewise.backends.cpu.kernels.context import Kernel, Work
 from slopewise.backends.cpu.kernels.convolution import images_per_pass
 from slopewise.backends.cpu.kernels.images import PaddedImages
 from slopewise.backends.cpu.kernels.tile import Axis, most_rows, multiply, tile_height
 from slopewise.jit.staging import Integer, blocks, loop, smaller
 from slopewise.jit.vectors import Memory, vector
-from slopewise.program.operations import Shape, Window
+from slopewise.program.operations import ConvolutionFilterGradient, Shape
 
 TASKS = 16
+LEAST_PIXELS_PER_PART = 768  # with fewer, adding up the parts would cost about as much as computing them
 PIXELS_PER_STRIP = 256  # so that the strip's gradient stays in the first-level cache
 
 
-def channels_per_task(x: Shape, window: Window) -> int:
-    block = 64 if window.taps == 1 else 32
+def channels_per_task(x: Shape, operation: ConvolutionFilterGradient) -> int:
+    block = 64 if operation.window.taps == 1 or isinstance(operation, WinogradFilterGradient) else 32
     return x.channels if x.channels < 2 * block else block
 
 
-def count_parts(x: Shape, window: Window) -> int:
-    wanted = -(-TASKS // -(-x.channels // channels_per_task(x, window)))
+def count_parts(x: Shape, operation: ConvolutionFilterGradient) -> int:
+    wanted = -(-TASKS // -(-x.channels // channels_per_task(x, operation)))
+    wanted = max(1, min(wanted, x.rows * x.pixels // LEAST_PIXELS_PER_PART))
     return -(-x.rows // -(-x.rows // wanted))
+
+
+def each_part(kernel: Kernel, block: int) -> Iterator[tuple[Integer, Integer, Memory, tuple[Integer, int]]]:
+    """Stage a loop over this call's tasks. Yields the range of images, their zeroed totals, and the input channels."""
+    source, ((_, result, layout),) = kernel.shape_of(kernel.operands[0]), kernel.results
+    per_part, taps = -(-source.rows // layout.parts), kernel.operation.window.taps
+    with loop(kernel.start, kernel.stop) as part:
+        for first, channels in kernel.panels(source.channels, block):
+            totals = result + (part * layout.part_size + first * layout.pitch)
+            with loop(0, kernel.shape.channels, kernel.target.panel) as column, loop(0, taps) as tap:
+                rows = totals + (layout.offset(0, 0, column) + tap * (source.channels * layout.pitch))
+                with loop(0, channels * layout.pitch, kernel.lanes) as offset:
+                    (rows + offset).store(vector(0.0))
+            yield part * per_part, smaller((part + 1) * per_part, source.rows), totals, (first, channels)
 
 
 def filter_gradient(kernel: Kernel) -> Work:
     window, (x, gradient) = kernel.operation.window, kernel.operands
     source, shape, gradient_layout = kernel.shape_of(x), kernel.shape_of(gradient), kernel.layouts[gradient]
-    ((_, result, layout),) = kernel.results
-    block, per_part, panel = channels_per_task(source, window), -(-source.rows // layout.parts), kernel.target.panel
+    ((_, _, layout),) = kernel.results
+    block, per_part, panel = (
+        channels_per_task(source, kernel.operation),
+        -(-source.rows // layout.parts),
+        kernel.target.panel,
+    )
     count = min(images_per_pass(shape), per_part)
     images = PaddedImages(kernel, x, window.before, window.after, count, channels=block)
     strip = max(1, PIXELS_PER_STRIP // shape.width)
@@ -74,15 +97,8 @@ def filter_gradient(kernel: Kernel) -> Work:
                 left = corner + y * (window.stride[0] * images.line)
                 add_taps(left, right, width, axes, totals + layout.offset(0, 0, column), channels)
 
-    with loop(kernel.start, kernel.stop) as part:
-        for first, channels in kernel.panels(source.channels, block):
-            totals = result + (part * layout.part_size + first * layout.pitch)
-            with loop(0, shape.channels, panel) as column, loop(0, window.taps) as tap:
-                rows = totals + (layout.offset(0, 0, column) + tap * (source.channels * layout.pitch))
-                with loop(0, channels * layout.pitch, kernel.lanes) as offset:
-                    (rows + offset).store(vector(0.0))
-            limit = smaller((part + 1) * per_part, source.rows)
-            with loop(part * per_part, limit, count) as start:
-                add_images(start, smaller(start + count, limit), totals, first, channels)
+    for first_image, limit, totals, columns in each_part(kernel, block):
+        with loop(first_image, limit, count) as start:
+            add_images(start, smaller(start + count, limit), totals, *columns)
     cycles = kernel.vectors_in(shape) * window.taps * source.channels
     return Work(cycles, layout.parts, panels=-(-source.channels // block), chains=False)

@@ -1,0 +1,83 @@
+"""Choose each convolution's algorithm, by a cost model of its shapes and never by timing, so that results repeat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from slopewise.jit.target import Target
+from slopewise.program import Program, Value
+from slopewise.program import operations as op
+from slopewise.program.operations import Shape, Window, matrix
+
+CACHED_FLOATS = 2**20  # transformed filters beyond this size go to main memory and back
+
+
+@dataclass(frozen=True)
+class WinogradFilters(op.Operation):
+    """(filters) -> a matrix with one row per (point of a tile, input channel).
+
+    `backward` makes those of the input's gradient: the taps reversed, and inputs and outputs swapped.
+    """
+
+    tile: int
+    backward: bool
+
+
+@dataclass(frozen=True)
+class WinogradConvolution(op.Convolution):
+    """(x, transformed filters) -> y, in squares of `tile` pixels a side."""
+
+    tile: int
+
+
+@dataclass(frozen=True)
+class WinogradFilterGradient(op.ConvolutionFilterGradient):
+    tile: int
+
+
+def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | None:
+    """The side of the Winograd tile that takes fewest cycles, or None where the direct product does."""
+    if window.size != (3, 3) or window.stride != (1, 1) or max(window.before + window.after) > 2:
+        return None
+    inputs, outputs = (-(-count // target.lanes) for count in (channels, y.channels))
+    cycles: dict[int | None, float] = {None: 0.85 * y.rows * y.pixels * 9 * channels * outputs}
+    for tile in (2, 4):
+        points, tiles = (tile + 2) ** 2, y.rows * -(-y.height // tile) * -(-y.width // tile)
+        per_filter = 24 if points * channels * y.channels > CACHED_FLOATS else 6
+        cycles[tile] = points * (
+            tiles * (channels * outputs + 6 * inputs + 5 * outputs) + per_filter * channels * outputs
+        )
+    return min(cycles, key=cycles.__getitem__)
+
+
+def _convolve(x: Value, filters: Value, window: Window, y: Shape, tile: int, backward: bool) -> Value:
+    transformed = Value(
+        WinogradFilters(tile, backward), (filters,), matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
+    )
+    return Value(WinogradConvolution(window, tile), (x, transformed), y)
+
+
+def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, target: Target) -> Value:
+    match operation:
+        case op.Convolution(window) if tile := best_tile(window, operands[0].shape.channels, shape, target):
+            return _convolve(operands[0], operands[1], window, shape, tile, backward=False)
+        case op.ConvolutionInputGradient(window) if tile := best_tile(
+            window, operands[0].shape.channels, shape, target
+        ):
+            (top, left), (bottom, right) = window.before, window.after
+            mirrored = Window((3, 3), (1, 1), (2 - top, 2 - left), (2 - bottom, 2 - right))
+            return _convolve(operands[0], operands[1], mirrored, shape, tile, backward=True)
+        case op.ConvolutionFilterGradient(window):
+            if tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
+                operation = WinogradFilterGradient(window, tile)
+    return Value(operation, operands, shape)
+
+
+def choose_algorithms(program: Program, target: Target) -> Program:
+    """The same program, with operations of this back end's own where they are faster."""
+    if not any(isinstance(each.operation, op.Convolution) for each in program.instructions):
+        return program
+    values: list[Value] = []
+    for operation, operands, shape in program.instructions:
+        values.append(_chosen(operation, tuple(values[at] for at in operands), shape, target))
+    return Program(*({name: values[at] for name, at in group.items()} for group in (program.outputs, program.updates)))
