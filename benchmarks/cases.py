@@ -72,10 +72,10 @@ ODD = nn.Sequential(
 CONVNETS = {
     "LeNet-5, 28x28x1, 64": Case(zoo.lenet5(), (28, 28, 1), 10, 64, 25_600, 1),
     "ResNet-20, 32x32x3, 64": Case(zoo.resnet20(), (32, 32, 3), 10, 64, 1_920, 1),
-    "ResNet-18, 224x224x3, 16": Case(zoo.resnet18(), (224, 224, 3), 10, 16, 96, 1),
-    "AlexNet, 224x224x3, 32": Case(zoo.alexnet(), (224, 224, 3), 10, 32, 192, 1),
-    "VGG-11, 224x224x3, 8": Case(zoo.vgg11(), (224, 224, 3), 10, 8, 32, 1),
-    "DenseNet-121, 224x224x3, 8": Case(zoo.densenet121(), (224, 224, 3), 10, 8, 40, 1),
+    "ResNet-18, 224x224x3, 16": Case(zoo.resnet18(), (224, 224, 3), 10, 16, 160, 1),
+    "AlexNet, 224x224x3, 32": Case(zoo.alexnet(), (224, 224, 3), 10, 32, 320, 1),
+    "VGG-11, 224x224x3, 8": Case(zoo.vgg11(), (224, 224, 3), 10, 8, 64, 1),
+    "DenseNet-121, 224x224x3, 8": Case(zoo.densenet121(), (224, 224, 3), 10, 8, 80, 1),
     "23-45-45-77-99 channels, 37x45x3, 32": Case(ODD, (37, 45, 3), 10, 32, 960, 1),
 }
 # A GPU gets more work, so that a fit is not over before it has begun.

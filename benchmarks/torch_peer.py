@@ -53,8 +53,7 @@ def _sides(layer, x):
     return [(side + 2 * layer.padding - layer.size) // (layer.stride or layer.size) + 1 for side in x[1:]]
 
 
-def fitter(case, device, threads, compiled=False, channels_last=True):
-    torch.set_num_threads(threads)
+def fitter(case, device, compiled=False, channels_last=True):
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False  # true float32, like ours

@@ -2,23 +2,42 @@
 
 import json
 import resource
+import statistics
 import sys
 import time
 import warnings
 
 from benchmarks.cases import CASES
-from slopewise.jit.threads import available_cores
 
 
-def slopewise_fitter(case, device):
+def slopewise_model(case, device):
     from slopewise import NetworkClassifier, optim
 
-    model = NetworkClassifier(
+    return NetworkClassifier(
         network=case.network, optimizer=optim.Adam() if case.is_table else optim.SGD(momentum=0.9), loss="logistic",
         learning_rate=0.001, schedule=None, epochs=case.epochs, batch_size=case.batch, scaling=None,
         validation_fraction=None, device=device, random_state=0,
     )  # fmt: skip
-    return lambda x, y: model.fit(x, y).history_["loss"][-1]
+
+
+def slopewise_fitter(case, device):
+    slopewise_model(case, device)  # imports are not timed, on any side
+    return lambda x, y: slopewise_model(case, device).fit(x, y).history_["loss"][-1]
+
+
+def time_compilation():
+    """A list that receives the seconds that each of our plans takes to compile."""
+    from slopewise.backends.cpu.planner import Plan
+
+    build, seconds = Plan.__init__, []
+
+    def timed(*arguments):
+        start = time.perf_counter()
+        build(*arguments)
+        seconds.append(time.perf_counter() - start)
+
+    Plan.__init__ = timed
+    return seconds
 
 
 def mlp_fitter(case, kind):
@@ -40,20 +59,22 @@ def fitter(contender, case, device):
     from benchmarks import torch_peer
 
     compiled, channels_last = contender.startswith("torch.compile"), not contender.endswith("channels first")
-    return torch_peer.fitter(case, device, available_cores(), compiled, channels_last)
+    return torch_peer.fitter(case, device, compiled, channels_last)
 
 
 def main(contender, name, device, repeats):
     warnings.simplefilter("ignore")
     case = CASES[name]
     fit, (x, y), seconds = fitter(contender, case, device), case.data(), []
+    compilations = time_compilation() if contender == "Slopewise" else []
     # Short fits are repeated more often, since one hiccup of the machine would be most of their time.
     while len(seconds) <= int(repeats) or sum(seconds[1:]) < 1:
         start = time.perf_counter()
         loss = fit(x, y)
         seconds.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"cold": seconds[0], "warm": min(seconds[1:]), "peak": peak, "loss": loss}))
+    figures = {"cold": seconds[0], "warm": min(seconds[1:]), "usual": statistics.median(seconds[1:])}
+    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak, "loss": loss}))
 
 
 if __name__ == "__main__":

@@ -114,6 +114,16 @@ def test_wide_layers_match_the_reference(target):
 
 
 @TARGETS
+def test_large_images_in_strips_and_dense_blocks_in_place_match_the_reference(target):
+    def grow(channels, size):
+        return nn.Concatenate(nn.BatchNorm(), nn.Tanh(), nn.Conv2d(channels, size, padding="same"))
+
+    block = grow(12, 1), grow(7, 3), nn.Residual(grow(5, 2), shortcut=grow(5, 1))
+    ends = nn.Tanh(), nn.AvgPool(3, 2, 1), nn.Conv2d(9, (1, 5), (2, 1), 3), nn.GlobalAvgPool()
+    compare(target, nn.Sequential(nn.Conv2d(40, 5, padding=2), *block, *ends), (53, 60, 3), 3, 2)
+
+
+@TARGETS
 @pytest.mark.parametrize("channels", [1, 3])
 def test_augmented_pixels_match_the_reference(target, channels):
     phi = nn.Sequential(nn.Conv2d(4, 3), nn.Tanh())

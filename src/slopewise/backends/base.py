@@ -37,6 +37,9 @@ class Backend(ABC):
     def read(self, name: str) -> np.ndarray:
         """A copy of a piece of state, with four axes."""
 
+    def is_finite(self, name: str) -> bool:
+        return bool(np.isfinite(self.read(name)).all())
+
     @abstractmethod
     def prepare(self, program: Program) -> Runner:
         """Compile a program into `run(tables, feeds, steps)`.

@@ -159,6 +159,8 @@ class _NetworkEstimator(Estimator):
         finally:
             for network in networks:
                 network.backend.hold({})
+                if not incremental:
+                    network.prepared.clear()  # with the memory that training needed
 
     def _calibrate(self, members: list[Member]) -> None:
         sets = [member.validation for member in members if member.validation]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from slopewise.errors import check_number
 from slopewise.nn.layer import Layer, Recorded
-from slopewise.nn.scope import Scope, filled
+from slopewise.nn.scope import Scope, Tape, filled
 from slopewise.program import Value, record
 from slopewise.program import namespace as xp
-from slopewise.program.operations import PIXELS, ROWS
+from slopewise.program.operations import PIXELS, ROWS, Concatenate
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +39,7 @@ class BatchNorm(Layer):
         from_batch, count = scope.mode != "predict", tape.count * x.shape.pixels
         if from_batch:
             running = {"mean": mean, "variance": variance}
-            mean, variance = self._moments(scope, x)
+            mean, variance = _moments(tape, x)
             # "share" is 1 / steps so far: early on the running values are plain means, and owe nothing to 0 and 1.
             share = record.feed("share")
             if scope.mode == "train":
@@ -62,16 +62,28 @@ class BatchNorm(Layer):
 
         return centred * factor + shift, backward
 
-    def _moments(self, scope: Scope, x: Value) -> tuple[Value, Value]:
-        """Each image is measured about its own mean while it is in cache; the parts then combine exactly."""
 
-        def mean_over_rows(part: Value) -> Value:
-            return record.total(xp.where(scope.tape.is_real, part, 0.0), ROWS) / scope.tape.count
+def _moments(tape: Tape, x: Value) -> tuple[Value, Value]:
+    """The batch's mean and variance. A dense block asks for those of its earlier channels again in every layer."""
+    if x.serial not in tape.moments:
+        if isinstance(x.operation, Concatenate) and x.shape.pixels > 1:
+            means, variances = zip(*(_moments(tape, part) for part in x.operands), strict=True)
+            tape.moments[x.serial] = record.concatenate(means), record.concatenate(variances)
+        else:
+            tape.moments[x.serial] = _measure(tape, x)
+    return tape.moments[x.serial]
 
-        if x.shape.pixels == 1:
-            mean = mean_over_rows(x)
-            return mean, mean_over_rows((x - mean) ** 2)
-        own_mean = record.total(x, PIXELS) * (1 / x.shape.pixels)
-        own_variance = record.total((x - own_mean) ** 2, PIXELS) * (1 / x.shape.pixels)
-        mean = mean_over_rows(own_mean)
-        return mean, mean_over_rows(own_variance + (own_mean - mean) ** 2)
+
+def _measure(tape: Tape, x: Value) -> tuple[Value, Value]:
+    """Each image is measured about its own mean while it is in cache; the parts then combine exactly."""
+
+    def mean_over_rows(part: Value) -> Value:
+        return record.total(xp.where(tape.is_real, part, 0.0), ROWS) / tape.count
+
+    if x.shape.pixels == 1:
+        mean = mean_over_rows(x)
+        return mean, mean_over_rows((x - mean) ** 2)
+    own_mean = record.total(x, PIXELS) * (1 / x.shape.pixels)
+    own_variance = record.total((x - own_mean) ** 2, PIXELS) * (1 / x.shape.pixels)
+    mean = mean_over_rows(own_mean)
+    return mean, mean_over_rows(own_variance + (own_mean - mean) ** 2)

@@ -64,6 +64,7 @@ class Tape:
     updates: dict[str, Value] = field(default_factory=dict)
     settings: dict[str, float] = field(default_factory=dict)
     lines: list[Line] = field(default_factory=list)
+    moments: dict[int, tuple[Value, Value]] = field(default_factory=dict)  # that batch norm took, by serial number
     streams: int = 0
 
     @property

@@ -122,4 +122,4 @@ class NetworkSolver:
         self.network.write(snapshot)
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(self.network.backend.read(name)).all() for name in self.changing)
+        return all(map(self.network.backend.is_finite, self.changing))

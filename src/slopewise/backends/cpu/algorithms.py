@@ -13,11 +13,20 @@ CACHED_FLOATS = 2**20  # transformed filters beyond this size go to main memory 
 
 
 @dataclass(frozen=True)
-class WinogradFilters(op.Operation):
-    """(filters) -> a matrix with one row per (point of a tile, input channel).
+class PreparedFilters(op.Operation):
+    """(filters) -> filters in the form that some algorithm multiplies by."""
 
-    `backward` makes those of the input's gradient: the taps reversed, and inputs and outputs swapped.
-    """
+
+@dataclass(frozen=True)
+class ReversedFilters(PreparedFilters):
+    """The taps reversed, and inputs and outputs swapped. With stride 1, the input's gradient convolves with these."""
+
+    taps: int
+
+
+@dataclass(frozen=True)
+class WinogradFilters(PreparedFilters):
+    """A matrix with one row per (point of a tile, input channel); of the reversed filters, if `backward`."""
 
     tile: int
     backward: bool
@@ -50,23 +59,27 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
     return min(cycles, key=cycles.__getitem__)
 
 
-def _convolve(x: Value, filters: Value, window: Window, y: Shape, tile: int, backward: bool) -> Value:
-    transformed = Value(
-        WinogradFilters(tile, backward), (filters,), matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
-    )
-    return Value(WinogradConvolution(window, tile), (x, transformed), y)
+def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target, backward: bool) -> Value:
+    if tile := best_tile(window, x.shape.channels, y, target):
+        filters = Value(
+            WinogradFilters(tile, backward), (filters,), matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
+        )
+        return Value(WinogradConvolution(window, tile), (x, filters), y)
+    if backward:
+        filters = Value(ReversedFilters(window.taps), (filters,), matrix(window.taps * x.shape.channels, y.channels))
+    return Value(op.Convolution(window), (x, filters), y)
 
 
 def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, target: Target) -> Value:
     match operation:
-        case op.Convolution(window) if tile := best_tile(window, operands[0].shape.channels, shape, target):
-            return _convolve(operands[0], operands[1], window, shape, tile, backward=False)
-        case op.ConvolutionInputGradient(window) if tile := best_tile(
-            window, operands[0].shape.channels, shape, target
-        ):
-            (top, left), (bottom, right) = window.before, window.after
-            mirrored = Window((3, 3), (1, 1), (2 - top, 2 - left), (2 - bottom, 2 - right))
-            return _convolve(operands[0], operands[1], mirrored, shape, tile, backward=True)
+        case op.Convolution(window):
+            return _convolve(operands[0], operands[1], window, shape, target, backward=False)
+        case op.ConvolutionInputGradient(Window(size, (1, 1), before, after)):
+            before, after = ((size[0] - 1 - down, size[1] - 1 - across) for down, across in (before, after))
+            if min(before + after) >= 0:
+                return _convolve(
+                    operands[0], operands[1], Window(size, (1, 1), before, after), shape, target, backward=True
+                )
         case op.ConvolutionFilterGradient(window):
             if tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
                 operation = WinogradFilterGradient(window, tile)

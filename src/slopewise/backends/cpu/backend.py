@@ -42,6 +42,10 @@ class CpuBackend(Backend):
         layout, memory = self._state[name]
         return layout.unpack(memory)
 
+    def is_finite(self, name: str) -> bool:
+        layout, memory = self._state[name]
+        return layout.is_finite(memory)
+
     def prepare(self, program: Program) -> Runner:
         plan = plan_program(program, self.target, self.threads)
         return _Runner(plan, [self._memory(name, shape)[1] for name, shape in plan.states.items()])

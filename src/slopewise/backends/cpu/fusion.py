@@ -12,7 +12,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from slopewise.backends.cpu.algorithms import WinogradConvolution, WinogradFilterGradient, WinogradFilters
+from slopewise.backends.cpu.algorithms import (
+    PreparedFilters,
+    ReversedFilters,
+    WinogradConvolution,
+    WinogradFilterGradient,
+    WinogradFilters,
+)
 from slopewise.program import Program
 from slopewise.program import operations as op
 from slopewise.program.operations import SCALAR, Shape
@@ -26,11 +32,12 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.Convolution: (1,),
     op.ConvolutionInputGradient: (1,),
     op.ConvolutionFilterGradient: (1,),
+    ReversedFilters: (0,),
     WinogradFilters: (0,),
     WinogradConvolution: (1,),
     WinogradFilterGradient: (1,),
 }
-WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, WinogradFilters
+WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, PreparedFilters
 
 
 @dataclass(eq=False)
@@ -127,6 +134,7 @@ class Fusion:
         else:
             for position, operand in enumerate(operands):
                 free = not isinstance(operation, op.Reduce) and self._joinable(operand) and not self.is_view(operand)
+                free = free or (isinstance(operation, op.Concatenate) and shape.pixels > 1 and not position)
                 if free or position in STORED_OPERANDS.get(type(operation), ()):
                     self._pin(operand)
             self.home[value] = group = self._new_group(shape, value)

@@ -6,7 +6,9 @@ lengths only, and reductions mask them.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +34,7 @@ class Layout:
     panel: int = 0  # if set, columns are stored in contiguous panels of this width
     parts: int = 1  # the value is the sum of this many copies, laid end to end
     exact: bool = False  # the caller's memory: nothing beyond the value may be read
+    host: int | None = None  # the wider value in whose first channels this one lies
 
     @property
     def row_size(self) -> int:
@@ -56,23 +59,29 @@ class Layout:
         return offset + column
 
     def pack(self, array: np.ndarray, memory: np.ndarray) -> None:
-        for columns, block in self._blocks(memory):
-            block[...] = array[..., columns]
+        for part, block in self._blocks(memory):
+            block[...] = array[part].reshape(block.shape)
 
     def unpack(self, memory: np.ndarray) -> np.ndarray:
         array = np.empty(self.shape, np.float32)
-        for columns, block in self._blocks(memory):
-            array[..., columns] = block
+        for part, block in self._blocks(memory):
+            array[part] = block.reshape(array[part].shape)
         return array
 
-    def _blocks(self, memory: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+    def is_finite(self, memory: np.ndarray) -> bool:
+        return all(np.isfinite(block).all() for _, block in self._blocks(memory))
+
+    def _blocks(self, memory: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+        """Parts of the value, each with a view of its memory; a few rows at a time, so that copying stays in cache."""
         rows, height, width, channels = self.shape
-        panels = memory[: self.size].reshape(-1, self.rows, height, width, self.pitch)
-        step = self.panel or channels
-        return [
-            (slice(start, start + step), panel[:rows, :, :, : min(step, channels - start)])
-            for start, panel in zip(range(0, channels, step), panels, strict=True)
-        ]
+        panels = np.moveaxis(memory[: self.size].reshape(-1, self.rows, height, width, self.pitch), 0, 3)
+        step, band = self.panel or channels, max(16, 2**16 // channels)
+        whole, rest = divmod(channels, step)
+        for lines in (slice(start, min(start + band, rows)) for start in range(0, rows, band)):
+            if whole:
+                yield (lines, ..., slice(whole * step)), panels[lines, :, :, :whole, :step]
+            if rest:
+                yield (lines, ..., slice(whole * step, None)), panels[lines, :, :, whole, :rest]
 
 
 def _padded_rows(shape: Shape, target: Target) -> int:

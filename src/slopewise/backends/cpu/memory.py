@@ -55,16 +55,22 @@ def plan_memory(fusion: Fusion, layouts: Mapping[int, Layout], chains: Sequence[
             readers.setdefault(value, []).append(group.number)
     shared: dict[int, tuple[int, int, int]] = {}
     local, local_size = {}, 0
+    hosts = {layout.host for layout in layouts.values()}
     for chain in chains:
         lives = {}
         for kernel in chain.kernels:
             for value in fusion.groups[kernel].stores:
-                if all(chain_of[reader] is chain for reader in readers[value]):
+                if value not in hosts and not layouts[value].host and all(chain_of[x] is chain for x in readers[value]):
                     lives[value] = chain.block * layouts[value].row_size, kernel, max(readers[value])
                 else:
                     shared[value] = layouts[value].size, chain.stage, max(chain_of[x].stage for x in readers[value])
         offsets, size = _assign(lives)
         local.update(offsets)
         local_size = max(local_size, size)
+    guests = {value: host for value in shared if (host := layouts[value].host)}
+    for value, host in guests.items():
+        (_, first, last), (size, start, stop) = shared.pop(value), shared[host]
+        shared[host] = size, min(first, start), max(last, stop)
     offsets, shared_size = _assign(shared)
+    offsets |= {value: offsets[host] for value, host in guests.items()}
     return MemoryPlan(offsets, local, shared_size + 32, local_size, local_size + round_up(scratch, 16) + 32)

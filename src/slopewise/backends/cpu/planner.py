@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from slopewise.backends.cpu.algorithms import WinogradFilters, choose_algorithms
+from slopewise.backends.cpu.algorithms import PreparedFilters, choose_algorithms
 from slopewise.backends.cpu.fusion import Fusion, Group
 from slopewise.backends.cpu.kernels import WRITERS
 from slopewise.backends.cpu.kernels.context import Kernel, Slot, Work
 from slopewise.backends.cpu.kernels.filter_gradient import count_parts
 from slopewise.backends.cpu.layout import Layout, activation_layout, caller_layout, weight_layout
 from slopewise.backends.cpu.memory import MemoryPlan, plan_memory
+from slopewise.backends.cpu.sharing import find_hosts
 from slopewise.backends.cpu.stages import divide, find_chains, useful_threads
 from slopewise.jit.compiler import compile_functions
 from slopewise.jit.dispatch import Pointer, Schedule
@@ -40,10 +41,12 @@ def choose_layouts(fusion: Fusion, target: Target) -> dict[int, Layout]:
         elif isinstance(operation, op.ConvolutionFilterGradient):
             parts = count_parts(fusion.instructions[operands[0]].shape, operation)
             layouts[value] = weight_layout(shape, target, parts)
-        elif isinstance(operation, WinogradFilters):
+        elif isinstance(operation, PreparedFilters):
             layouts[value] = weight_layout(shape, target, parts=1)
         elif value in fusion.home:
             layouts[value] = activation_layout(shape, target)
+    for value, host in find_hosts(fusion).items():
+        layouts[value] = replace(layouts[value], pitch=layouts[host].pitch, host=host)
     return layouts
 
 

@@ -28,6 +28,7 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     op.Convolution: convolution.convolution,
     op.ConvolutionInputGradient: convolution.input_gradient,
     op.ConvolutionFilterGradient: filter_gradient.filter_gradient,
+    algorithms.ReversedFilters: convolution.reversed_filters,
     algorithms.WinogradFilters: winograd.filters,
     algorithms.WinogradConvolution: winograd.convolution,
     algorithms.WinogradFilterGradient: winograd.filter_gradient,

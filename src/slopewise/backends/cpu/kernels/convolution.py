@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from slopewise.backends.cpu.kernels.context import Kernel, Place, Work
-from slopewise.backends.cpu.kernels.images import PaddedImages
+from slopewise.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.backends.cpu.kernels.phases import phases_of
 from slopewise.backends.cpu.kernels.tile import Axis, finish_tile, multiply, pack_transposed, tile_height
 from slopewise.backends.cpu.layout import round_up
@@ -55,26 +55,44 @@ def convolution(kernel: Kernel) -> Work:
     window, shape = kernel.operation.window, kernel.shape
     source, layout = kernel.shape_of(kernel.operands[0]), kernel.layouts[kernel.operands[1]]
     count, channels, pitch = images_per_pass(shape), source.channels, layout.pitch
-    images = PaddedImages(kernel, kernel.operands[0], window.before, window.after, count)
+    strip = shape.height if count > 1 else strip_height(source, window)
+    images = PaddedImages.for_strips(kernel, kernel.operands[0], strip, count)
     across = [Axis(window.size[1], images.pitch, channels * pitch), Axis(channels, 1, pitch)]
     if images.pitch == channels:
         across = [Axis(window.size[1] * channels, 1, pitch)]
-    # A 1x1 filter sees no neighbours, so the image is one long line.
+    # A 1x1 filter sees no neighbours, so a strip that is always whole is one long line.
     pointwise = window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels
-    height, width = (1, shape.pixels) if pointwise else (shape.height, shape.width)
-    with loop(kernel.start, kernel.stop, count) as start:
+    joined = strip if pointwise and shape.height % strip == 0 else 1
+    with loop(kernel.start, kernel.stop, count) as start, loop(0, shape.height, strip) as top:
         stop = smaller(start + count, kernel.stop)
-        corner = images.load(start, stop)
+        corner = images.load(start, stop, line=top * window.stride[0])
         for columns in kernel.panels(shape.channels):
             filters = kernel.memory[kernel.operands[1]] + layout.offset(0, 0, columns[0])
-            with loop(start, stop) as row, loop(0, height) as y:
+            with loop(start, stop) as row, loop(top, smaller(top + strip, shape.height), joined) as y:
                 above = window.before[0] - y * window.stride[0]
                 first, limit = _taps_inside(window.size[0], above, above + source.height, window.before[0] > 0)
                 axes = [Axis(limit, images.line, window.size[1] * channels * pitch, first), *across]
-                line = corner + ((row - start) * images.size + y * (window.stride[0] * images.line))
-                step = window.stride[1] * images.pitch
-                _sweep(kernel, line, step, width, filters, columns, axes, lambda x: (row, y * width + x))
+                line = corner + ((row - start) * images.size + (y - top) * (window.stride[0] * images.line))
+                step, width = window.stride[1] * images.pitch, joined * shape.width
+                _sweep(kernel, line, step, width, filters, columns, axes, lambda x: (row, y * shape.width + x))
     return _work(kernel, kernel.vectors_in(shape) * window.taps * channels, count)
+
+
+def reversed_filters(kernel: Kernel) -> Work:
+    ((_, result, layout),), (source,), taps = kernel.results, kernel.operands, kernel.operation.taps
+    channels, panel = kernel.shape.rows // taps, kernel.target.panel
+    packed = kernel.scratch(round_up(channels, kernel.lanes) * panel)
+    for first, width in kernel.panels(kernel.shape.channels):
+        with loop(0, taps) as tap:
+            pack_transposed(
+                kernel.memory[source], kernel.layouts[source], tap * kernel.shape.channels + first, width, packed
+            )
+            rows = result + layout.offset((taps - 1 - tap) * channels, 0, first)
+            with loop(0, channels) as row, loop(0, width, kernel.lanes) as column:
+                (rows + (row * layout.pitch + column)).store((packed + (row * panel + column)).load())
+    return Work(
+        6 * kernel.vectors_in(kernel.shape), 1, panels=-(-kernel.shape.channels // panel), chains=False, waits=True
+    )
 
 
 def input_gradient(kernel: Kernel) -> Work:
@@ -85,8 +103,6 @@ def input_gradient(kernel: Kernel) -> Work:
     count, tap_size = images_per_pass(source), round_up(source.channels, kernel.lanes) * panel
     images = PaddedImages(kernel, kernel.operands[0], before, after, count)
     packed = kernel.scratch(window.taps * tap_size)
-    if window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels:
-        phases = [(phases[0][0]._replace(count=1), phases[0][1]._replace(count=shape.pixels))]
     with loop(kernel.start, kernel.stop, count) as start:
         stop = smaller(start + count, kernel.stop)
         corner = images.load(start, stop)

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 from slopewise.backends.cpu.algorithms import WinogradFilterGradient
 from slopewise.backends.cpu.kernels.context import Kernel, Work
 from slopewise.backends.cpu.kernels.convolution import images_per_pass
-from slopewise.backends.cpu.kernels.images import PaddedImages
+from slopewise.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.backends.cpu.kernels.tile import Axis, most_rows, multiply, tile_height
+from slopewise.backends.cpu.layout import round_up
 from slopewise.jit.staging import Integer, blocks, loop, smaller
 from slopewise.jit.vectors import Memory, vector
 from slopewise.program.operations import ConvolutionFilterGradient, Shape
@@ -57,8 +58,9 @@ def filter_gradient(kernel: Kernel) -> Work:
         kernel.target.panel,
     )
     count = min(images_per_pass(shape), per_part)
-    images = PaddedImages(kernel, x, window.before, window.after, count, channels=block)
     strip = max(1, PIXELS_PER_STRIP // shape.width)
+    copied = shape.height if count > 1 else min(round_up(strip_height(source, window, block), strip), shape.height)
+    images = PaddedImages.for_strips(kernel, x, copied, count, channels=block)
 
     def add_tile(left: Memory, rows: list[int], right: Memory, width: int, axes: list[Axis], totals: Memory) -> None:
         for i, values in enumerate(multiply(left, rows, right, width, axes)):
@@ -80,9 +82,9 @@ def filter_gradient(kernel: Kernel) -> Work:
                 corner = left + (i * images.line + j * images.pitch + at)
                 add_tile(corner, list(range(height)), right, width, axes, totals + row * layout.pitch)
 
-    def add_images(start: Integer, stop: Integer, totals: Memory, first: Integer, channels: int) -> None:
-        corner = images.load(start, stop, first, channels)
-        with loop(0, shape.height, strip) as y:
+    def add_images(start: Integer, stop: Integer, top: Integer, totals: Memory, first: Integer, channels: int) -> None:
+        corner = images.load(start, stop, first, channels, top * window.stride[0])
+        with loop(top, smaller(top + copied, shape.height), strip) as y:
             axes = [
                 Axis(stop - start if count > 1 else 1, images.size, gradient_layout.row_size),
                 Axis(
@@ -94,11 +96,11 @@ def filter_gradient(kernel: Kernel) -> Work:
             ]
             for column, width in blocks(shape.channels, panel):
                 right = kernel.memory[gradient] + gradient_layout.offset(start, y * shape.width, column)
-                left = corner + y * (window.stride[0] * images.line)
+                left = corner + (y - top) * (window.stride[0] * images.line)
                 add_taps(left, right, width, axes, totals + layout.offset(0, 0, column), channels)
 
     for first_image, limit, totals, columns in each_part(kernel, block):
-        with loop(first_image, limit, count) as start:
-            add_images(start, smaller(start + count, limit), totals, *columns)
+        with loop(first_image, limit, count) as start, loop(0, shape.height, copied) as top:
+            add_images(start, smaller(start + count, limit), top, totals, *columns)
     cycles = kernel.vectors_in(shape) * window.taps * source.channels
     return Work(cycles, layout.parts, panels=-(-source.channels // block), chains=False)

@@ -1,4 +1,4 @@
-"""Padded copies of a few images at a time, in a thread's own scratch memory.
+"""Padded copies of what a few windows see, in a thread's own scratch memory.
 
 The formula that produces the images (batch norm and an activation, say) is evaluated during the copy, so its
 result never goes to main memory, and no stored value needs a border.
@@ -7,14 +7,26 @@ result never goes to main memory, and no stored value needs a border.
 from __future__ import annotations
 
 from slopewise.backends.cpu.kernels.context import Kernel, Place
-from slopewise.jit.staging import Integer, loop
+from slopewise.jit.staging import Index, Integer, larger, loop, smaller
 from slopewise.jit.vectors import Memory, vector
+from slopewise.program.operations import Shape, Window
 
 Pair = tuple[int, int]
+STRIP_FLOATS = 2**15  # a larger image is taken in strips of about this size, which stay in cache
+
+
+def strip_height(x: Shape, window: Window, channels: int | None = None) -> int:
+    """How many lines of output to compute from one copy."""
+    height, line = window.output(x, 1).height, x.width * (channels or x.channels)
+    # Neighbouring strips copy the lines that they share twice, so a strip is several windows high.
+    wanted = max(STRIP_FLOATS // (line * window.stride[0]), -(-4 * (window.size[0] - 1) // window.stride[0]), 1)
+    even = max(lines for lines in range(1, min(height, wanted + wanted // 2) + 1) if height % lines == 0)
+    return even if 2 * even >= min(wanted, height) else -(-height // max(1, round(height / wanted)))
 
 
 class PaddedImages:
-    """Up to `count` images of a value with a border of `fill`: all channels, or `channels` at a time.
+    """Up to `count` images of a value with a border of `fill`: all channels, or `channels` at a time; all lines, or
+    `lines` at a time.
 
     A stored value that needs no border is read where it lies.
     """
@@ -28,6 +40,7 @@ class PaddedImages:
         count: int = 1,
         fill: float = 0.0,
         channels: int | None = None,
+        lines: int | None = None,
     ) -> None:
         self.kernel, self.value, self.before = kernel, value, before
         self.shape = shape = kernel.shape_of(value)
@@ -39,31 +52,45 @@ class PaddedImages:
         self.pitch = channels or shape.channels
         self.pitch += 16 * (self.pitch % 256 == 0)  # spreads a tile's pixels over the cache sets
         self.line = (before[1] + shape.width + after[1]) * self.pitch
-        self.size = (before[0] + shape.height + after[0]) * self.line
-        self.after, self.fill = after, vector(fill)
+        self.lines = lines or before[0] + shape.height + after[0]
+        self.size, self.after, self.fill = self.lines * self.line, after, vector(fill)
         self.memory = kernel.scratch(count * self.size + before[1] * self.pitch)
 
-    def load(self, start: Integer, stop: Integer, first: Integer = 0, channels: int | None = None) -> Memory:
-        """The top left corner of image `start`; those up to `stop` follow it, `size` apart."""
+    @staticmethod
+    def for_strips(
+        kernel: Kernel, value: int, height: int, count: int = 1, fill: float = 0.0, channels: int | None = None
+    ) -> PaddedImages:
+        """What the kernel's window sees from `height` lines of its output."""
+        window = kernel.operation.window
+        lines = (height - 1) * window.stride[0] + window.size[0]
+        return PaddedImages(kernel, value, window.before, window.after, count, fill, channels, lines)
+
+    def load(
+        self, start: Integer, stop: Integer, first: Integer = 0, channels: int | None = None, line: Integer = 0
+    ) -> Memory:
+        """The left end of a padded `line` of image `start`; the images up to `stop` follow it, `size` apart."""
         kernel, shape = self.kernel, self.shape
         if self.in_place:
-            return kernel.memory[self.value] + kernel.layouts[self.value].offset(start, 0, first)
-        (top, left), (bottom, right) = self.before, self.after
+            return kernel.memory[self.value] + (kernel.layouts[self.value].offset(start, 0, first) + line * self.line)
+        (top, left), right = self.before, self.after[1]
+        above = smaller(larger(top - line, 0), self.lines)
+        below = larger(smaller(top + shape.height - line, self.lines), above)
         # Everything is written in order with whole vectors: what spills over is overwritten by what comes next.
         with loop(start, stop) as row:
             image = self.memory + (row - start) * self.size
-            self._clear(image, top * self.line + left * self.pitch)
-            with loop(0, shape.height) as y:
-                line = image + ((y + top) * self.line + left * self.pitch)
-                with loop(0, shape.width) as x:
-                    for column, count in kernel.columns(channels or shape.channels):
-                        place = Place(row, y * shape.width + x, first + column, count)
-                        (line + (x * self.pitch + column)).store(kernel.evaluate(self.value, place))
-                self._clear(line + shape.width * self.pitch, (right + left) * self.pitch)
-            self._clear(image + (top + shape.height) * self.line, bottom * self.line)
+            self._clear(image, above * self.line + left * self.pitch)
+            if isinstance(above, Index) or isinstance(below, Index) or above < below:
+                with loop(above, below) as y:
+                    pixels, pixel = image + (y * self.line + left * self.pitch), (y + line - top) * shape.width
+                    with loop(0, shape.width) as x:
+                        for column, count in kernel.columns(channels or shape.channels):
+                            place = Place(row, pixel + x, first + column, count)
+                            (pixels + (x * self.pitch + column)).store(kernel.evaluate(self.value, place))
+                    self._clear(pixels + shape.width * self.pitch, (right + left) * self.pitch)
+            self._clear(image + below * self.line, (self.lines - below) * self.line)
         return self.memory
 
-    def _clear(self, memory: Memory, size: int) -> None:
+    def _clear(self, memory: Memory, size: Integer) -> None:
         if size:
             with loop(0, size, self.kernel.lanes) as offset:
                 (memory + offset).store(self.fill)

@@ -33,6 +33,13 @@ def _copy(kernel: Kernel, flat: bool) -> Work:
         start = 0
         for operand in kernel.operands:
             channels = kernel.shape_of(operand).channels
+            if (
+                not start
+                and operand in kernel.memory
+                and kernel.layouts[operand].host == (layout.host or kernel.group.root)
+            ):
+                start = channels  # it already lies there
+                continue
             at = memory + (layout.offset(row, 0, pixel * channels) if flat else layout.offset(row, pixel, start))
             for column, count in kernel.columns(channels):
                 (at + column).store(kernel.evaluate(operand, Place(row, pixel, column, count)), count)

@@ -6,10 +6,10 @@ import itertools
 import math
 
 from slopewise.backends.cpu.kernels.context import Kernel, Place, Work
-from slopewise.backends.cpu.kernels.images import PaddedImages
+from slopewise.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.backends.cpu.kernels.phases import phases_of
 from slopewise.jit import maths
-from slopewise.jit.staging import Integer, loop
+from slopewise.jit.staging import Integer, loop, smaller
 from slopewise.jit.vectors import Memory, Vector, as_vector, vector
 
 UNROLLED_TAPS = 16
@@ -39,11 +39,12 @@ def _pool_window(kernel: Kernel, images: PaddedImages, corner: Memory) -> Vector
 def pool(kernel: Kernel) -> Work:
     window, shape = kernel.operation.window, kernel.shape
     fill = 0.0 if kernel.operation.function == "sum" else -math.inf
-    images = PaddedImages(kernel, kernel.operands[0], window.before, window.after, fill=fill)
-    with loop(kernel.start, kernel.stop) as row:
-        image = images.load(row, row + 1)
-        with loop(0, shape.height) as y, loop(0, shape.width) as x:
-            corner = image + (y * (window.stride[0] * images.line) + x * (window.stride[1] * images.pitch))
+    strip = strip_height(kernel.shape_of(kernel.operands[0]), window)
+    images = PaddedImages.for_strips(kernel, kernel.operands[0], strip, fill=fill)
+    with loop(kernel.start, kernel.stop) as row, loop(0, shape.height, strip) as top:
+        image = images.load(row, row + 1, line=top * window.stride[0])
+        with loop(top, smaller(top + strip, shape.height)) as y, loop(0, shape.width) as x:
+            corner = image + ((y - top) * (window.stride[0] * images.line) + x * (window.stride[1] * images.pitch))
             for column, count in kernel.columns(shape.channels):
                 kernel.finish(
                     Place(row, y * shape.width + x, column, count), _pool_window(kernel, images, corner + column)

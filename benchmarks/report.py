@@ -1,0 +1,42 @@
+"""Run workers, and lay their figures out as Markdown."""
+
+import json
+import subprocess
+import sys
+
+
+def in_process(*arguments):
+    return subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE, text=True)
+
+
+def result_of(process):
+    output = process.communicate()[0]
+    if process.returncode:
+        raise SystemExit(f"{' '.join(process.args)} failed.")
+    return json.loads(output)
+
+
+def race(case, contenders, rounds, device="cpu", repeats=1):
+    """Each contender's best figures. They take turns, so that a slow spell of the machine falls on all alike."""
+    results = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name in contenders:
+            results[name].append(result_of(in_process("benchmarks.worker", name, case, device, repeats)))
+            print(case, name, results[name][-1], file=sys.stderr)
+    return {name: {key: min(run[key] for run in runs) for key in runs[0]} for name, runs in results.items()}
+
+
+def duration(seconds):
+    value, unit = (
+        (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
+    )
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
+
+
+def times(ratio):
+    return f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 3 else 2}f}x"
+
+
+def table(header, rows):
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -1,0 +1,128 @@
+"""The suites that time training on generated data."""
+
+import time
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+import slopewise as sw
+from benchmarks.cases import CASES, CONVNETS, MLPS, ON_GPU, SHAPES
+from benchmarks.report import duration, in_process, race, result_of, table, times
+from benchmarks.worker import slopewise_model
+
+
+def _against(cases, peers, options, device="cpu"):
+    rows = []
+    for name, case in cases.items():
+        if options.only in name:
+            ours, *others = race(name, ["Slopewise", *peers], options.rounds, device).values()
+            cells = [f"{times(each['warm'] / ours['warm'])} ({duration(each['cold'])} cold)" for each in others]
+            rows.append(
+                [
+                    name.removesuffix(" (GPU)"),
+                    duration(ours["warm"] / case.steps),
+                    duration(ours["warm"]),
+                    duration(ours["cold"]),
+                    *cells,
+                ]
+            )
+    return table(["Network, batch", "Our step", "Warm fit", "Cold fit", *peers], rows)
+
+
+def mlp(options):
+    return _against(MLPS, ["scikit-learn", "PyTorch", "JAX"], options)
+
+
+def shapes(options):
+    return _against(SHAPES, ["scikit-learn", "PyTorch", "JAX"], options)
+
+
+def gpu(options):
+    tables = {name: case for name, case in ON_GPU.items() if case.is_table}
+    images = {name: case for name, case in ON_GPU.items() if not case.is_table}
+    peers = ["PyTorch", "PyTorch, channels first", "torch.compile, channels first"]
+    return "\n\n".join(
+        [_against(tables, ["PyTorch", "torch.compile"], options, "cuda"), _against(images, peers, options, "cuda")]
+    )
+
+
+def convnets(options):
+    rows = []
+    for name, case in CONVNETS.items():
+        if options.only in name:
+            ours, peer = race(name, ["Slopewise", "PyTorch"], options.rounds).values()
+            steps = [duration(each["warm"] / case.steps) for each in (ours, peer)]
+            colds, peaks = (
+                " / ".join(map(show, (ours, peer)))
+                for show in (lambda x: f"{x['cold']:.1f}", lambda x: f"{x['peak'] / 1e6:,.0f}")
+            )
+            rows.append([name, *steps, times(peer["warm"] / ours["warm"]), duration(ours["compile"]), colds, peaks])
+    header = [
+        "Network, input, batch",
+        "Our step",
+        "PyTorch",
+        "Faster",
+        "We compile in",
+        "Cold epoch, s",
+        "Peak memory, MB",
+    ]
+    return table(header, rows)
+
+
+def _best_times(fits, rounds):
+    """The first and the best time of each."""
+    seconds = np.zeros((rounds + 1, len(fits)))
+    for turn, number in np.ndindex(seconds.shape):
+        start = time.perf_counter()
+        fits[number]()
+        seconds[turn, number] = time.perf_counter() - start
+    return seconds[0], seconds[1:].min(axis=0)
+
+
+def together(options):
+    """Four processes at once, each on all the cores."""
+    rows = []
+    for name in MLPS:
+        arguments = "benchmarks.worker", "Slopewise", name, "cpu", 5
+        alone, four = result_of(in_process(*arguments))["usual"], [in_process(*arguments) for _ in range(4)]
+        slowest = max(result_of(process)["usual"] for process in four)
+        rows.append([name, duration(alone), duration(slowest), times(slowest / alone)])
+    return table(["Network, batch", "One fit", "Slowest of four at once", "As long"], rows)
+
+
+def augmentation(options):
+    rows = []
+    for name in list(CONVNETS)[:2]:
+        case = replace(CASES[name], rows=CASES[name].rows // 4)
+        x, y = case.data()
+        x = (x * 40 + 128).clip(0, 255).astype(np.uint8)
+        models = [slopewise_model(case, "cpu").set_params(augment=each) for each in (None, "shift,crop,flip,erase")]
+        plain, changed = _best_times(
+            [lambda model=model, x=x, y=y: model.fit(x, y) for model in models], 15 * options.rounds
+        )[1]
+        rows.append([name, duration(plain / case.steps), duration(changed / case.steps), f"{changed / plain - 1:.1%}"])
+    return table(["Network, input, batch", "Step", "With all four changes", "Cost"], rows)
+
+
+def drop_in(options):
+    """scikit-learn's defaults and float64 input. One seed gives both sides the same epochs."""
+    from sklearn import datasets, neural_network
+
+    warnings.simplefilter("ignore")
+    digits, labels = datasets.load_digits(return_X_y=True)
+    table_of_numbers = datasets.make_classification(20_000, 40, n_informative=20, random_state=0)
+    jobs = [
+        ("Digits, 1,797 x 64, Adam", "MLPClassifier", {}, (digits / 16, labels)),
+        ("Digits, SGD", "MLPClassifier", {"solver": "sgd"}, (digits / 16, labels)),
+        ("20,000 x 40, Adam", "MLPClassifier", {}, table_of_numbers),
+        ("20,000 x 40, L-BFGS", "MLPClassifier", {"solver": "lbfgs"}, table_of_numbers),
+        ("Regression, 5,000 x 10, Adam", "MLPRegressor", {}, datasets.make_friedman1(5_000, noise=1, random_state=0)),
+    ]
+    rows = []
+    for name, kind, arguments, data in jobs:
+        models = [getattr(module, kind)(random_state=0, **arguments) for module in (sw, neural_network)]
+        cold, warm = _best_times([lambda model=model, data=data: model.fit(*data) for model in models], options.rounds)
+        epochs = " / ".join(str(model.n_iter_) for model in models)
+        rows.append([name, epochs, duration(cold[0]), *map(duration, warm), times(warm[1] / warm[0])])
+    return table(["Data, solver", "Epochs", "Our first fit", "Warm", "scikit-learn", "Faster"], rows)
