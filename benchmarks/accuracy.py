@@ -78,5 +78,5 @@ def tables(options):
         for peer, each in ratios.items()
     ]
     ours, theirs = np.mean(seconds[::3], axis=0)
-    speed = f"A fit takes {duration(ours)} on average, against RealMLP-TD's {duration(theirs)}: {times(theirs / ours)} faster."
+    speed = f"A mean fit takes {duration(ours)}; RealMLP-TD takes {duration(theirs)}, {times(theirs / ours)} as long."
     return f"{table(['Peer', 'Our error over theirs', 'Tables where the peer wins'], rows)}\n\n{speed}"

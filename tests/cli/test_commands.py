@@ -104,15 +104,20 @@ def test_users_text_never_becomes_a_formula_or_a_terminal_code(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("train absent.csv", "no file absent.csv"), ("train data.csv --target lefd", "Did you mean 'left'"),
-        ("train data.csv --out data.csv", "is an input"), ("train data.csv --out no/model", "no folder no"),
+        ("train absent.csv", "no file absent.csv"),
+        ("train data.csv --target lefd", "Did you mean 'left'"),
+        ("train data.csv --out data.csv", "is an input"),
+        ("train data.csv --out no/model", "no folder no"),
         ("train data.csv --target id --task classification", "different value in each row"),
-        ("train data.csv --target plan --task regression", "row 2 has"), ("train data.csv --model resnet18", "is for images"),
-        ("train data.csv --model resnet19", "Did you mean"), ("train data.csv --kind size=numbr", "Did you mean 'number'"),
-        ("train data.csv --optimizer sgd --learning-rate 1e9", "diverged"), ("predict data.csv data.csv", "not a Slopewise model"),
+        ("train data.csv --target plan --task regression", "row 2 has"),
+        ("train data.csv --model resnet18", "is for images"),
+        ("train data.csv --model resnet19", "Did you mean"),
+        ("train data.csv --kind size=numbr", "Did you mean 'number'"),
+        ("train data.csv --optimizer sgd --learning-rate 1e9", "diverged"),
+        ("predict data.csv data.csv", "not a Slopewise model"),
         ("evaluate absent.slopewise data.csv", "absent.slopewise"),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_is_one_message_and_writes_nothing(run, table, tmp_path, arguments, message):
     result = run(*arguments.split(), status=1)
     assert message in result.err.splitlines()[-1]

@@ -197,13 +197,19 @@ def test_codes_and_labels_stay_as_they_were_typed(tmp_path):
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        ("", "t.csv", "is empty"), ("a,b\n", "t.csv", "no rows"), ("a,b\n1,2\n3,4,5\n6,7\n", "t.csv", "row 3 has 3 cells"),
-        ("a,b\n" + "1,2\n" * 2000 + "3,4,5\n", "t.csv", "row 2002 has 3 cells"), ('a,b\n1,2\n3,"4\n5,6\n', "t.csv", "row 3 and never closes"),
-        (bytes(range(256)), "t.csv", "not text"), (gzip.compress(CLEAN.encode())[:99], "t.csv.gz", "cut off"),
-        ("a,b", "t.xlsx", "not a workbook"), ("a,b", "t.parquet", "Parquet"), ('{"a": 1}\n{"a"\n', "t.jsonl", "line 2"),
+        ("", "t.csv", "is empty"),
+        ("a,b\n", "t.csv", "no rows"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "t.csv", "row 3 has 3 cells"),
+        ("a,b\n" + "1,2\n" * 2000 + "3,4,5\n", "t.csv", "row 2002 has 3 cells"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "t.csv", "row 3 and never closes"),
+        (bytes(range(256)), "t.csv", "not text"),
+        (gzip.compress(CLEAN.encode())[:99], "t.csv.gz", "cut off"),
+        ("a,b", "t.xlsx", "not a workbook"),
+        ("a,b", "t.parquet", "Parquet"),
+        ('{"a": 1}\n{"a"\n', "t.jsonl", "line 2"),
     ],
     ids=range(10),
-)  # fmt: skip
+)
 def test_a_broken_file_is_refused_with_its_cause(tmp_path, content, name, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content, name)

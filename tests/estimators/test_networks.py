@@ -51,11 +51,14 @@ def test_each_classification_loss_learns(loss, classes):
 @pytest.mark.parametrize(
     ("loss", "minimiser"),
     [
-        ("squared", np.mean), ("poisson", np.mean), ("absolute", np.median), (losses.Huber(0.01), np.median),
+        ("squared", np.mean),
+        ("poisson", np.mean),
+        ("absolute", np.median),
+        (losses.Huber(0.01), np.median),
         (losses.Quantile(0.9), lambda y: np.quantile(y, 0.9)),
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_each_regression_loss_finds_its_minimiser(loss, minimiser):
     y = np.random.default_rng(0).exponential(50, 2000)
     model = small(sw.NetworkRegressor, loss=loss, learning_rate=0.03, schedule="cosine", validation_fraction=None)

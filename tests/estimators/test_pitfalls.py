@@ -131,12 +131,24 @@ def test_bad_input_is_refused_with_its_cause(x, y, message, scaling):
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"epochs": 0}, {"batch_size": 1.5}, {"learning_rate": -1}, {"alpha": np.nan}, {"scaling": "zscore"}, {"device": "tpu"},
-        {"n_threads": 0}, {"validation_fraction": 1}, {"network": "lenet"}, {"scoring": "acuracy"}, {"augment": "flip"},
-        {"freeze": 9}, {"random_state": -1}, {"seconds": 0}, {"loss": "huber"},
+        {"epochs": 0},
+        {"batch_size": 1.5},
+        {"learning_rate": -1},
+        {"alpha": np.nan},
+        {"scaling": "zscore"},
+        {"device": "tpu"},
+        {"n_threads": 0},
+        {"validation_fraction": 1},
+        {"network": "lenet"},
+        {"scoring": "acuracy"},
+        {"augment": "flip"},
+        {"freeze": 9},
+        {"random_state": -1},
+        {"seconds": 0},
+        {"loss": "huber"},
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_a_bad_argument_is_named(arguments):
     with pytest.raises(ValueError, match=next(iter(arguments))):
         small(**arguments).fit(X, Y)

@@ -32,11 +32,17 @@ def step(optimizer, w, g, m, v, t, rate, decays):
 @pytest.mark.parametrize(
     "optimizer",
     [
-        optim.GradientDescent(), optim.SGD(), optim.SGD(0.9), optim.Nesterov(0.8), optim.Adam(), optim.AdamW(weight_decay=0.5),
-        optim.SGD(0.5, clip_norm=0.1), optim.Adam(clip_value=0.01),
+        optim.GradientDescent(),
+        optim.SGD(),
+        optim.SGD(0.9),
+        optim.Nesterov(0.8),
+        optim.Adam(),
+        optim.AdamW(weight_decay=0.5),
+        optim.SGD(0.5, clip_norm=0.1),
+        optim.Adam(clip_value=0.01),
     ],
     ids=repr,
-)  # fmt: skip
+)
 def test_twenty_steps_follow_an_independent_implementation(optimizer):
     model = sw.NetworkClassifier(
         network=zoo.mlp(7, activation="tanh"), optimizer=optimizer, learning_rate=1e-30, batch_size="full", epochs=1,

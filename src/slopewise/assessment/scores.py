@@ -31,7 +31,7 @@ def assess(model: Any, X: Any, y: np.ndarray, target_names: Sequence[str]) -> di
     if (truth < 0).any():
         label = y[truth < 0].tolist()[0]
         notify(
-            f"{(truth < 0).sum():,} rows have a label that the model never saw, such as {label!r}. They count as mistakes."
+            f"{(truth < 0).sum():,} rows have a label that the model never saw, such as {label!r}. They are mistakes."
         )
     shares = np.bincount(truth + 1, minlength=2)[1:] / len(truth)
     result = _of_hits(targets.numbers_of(targets.predict(scores, model._loss)) == truth, shares.max())

@@ -59,7 +59,7 @@ def open_for_training(path: Path, targets: Sequence[str] | None, task: str | Non
     check_choice("--task", task, ("classification", "regression", None))
     if images.is_image_source(path):
         parts = images.find_images(path)
-        pictures, labels = parts.pop("train", None) or parts.pop(next(iter(parts)))
+        pictures, labels = parts.pop("train" if "train" in parts else next(iter(parts)))
         if labels is None:
             raise ValueError(f"{path} has images, but no labels. Put each class's pictures in a folder of its own.")
         is_amount = labels.dtype.kind == "f" and (labels != np.round(labels)).any()

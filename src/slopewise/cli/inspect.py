@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -41,7 +42,7 @@ def inspect(
         output.print_table(rows)
 
 
-Findings = tuple[dict[str, Any], str, list[tuple[object, ...]]]
+Findings = tuple[dict[str, Any], str, Sequence[tuple[object, ...]]]
 
 
 def _table(

@@ -81,7 +81,7 @@ def _scores(model: Any, inputs: Any, skip_bad: bool) -> tuple[Any, Any]:
 
     if not isinstance(inputs, list):
         return model._scores(inputs), range(len(inputs))
-    scores, failures, size = [], {}, image_size_of(model)
+    scores, failures, size = [], dict[int, str](), image_size_of(model)
     assert size is not None
     for start in range(0, len(inputs), PICTURES_AT_ONCE):
         pixels, failed = decode_all(inputs[start : start + PICTURES_AT_ONCE], size)

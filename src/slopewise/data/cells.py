@@ -60,7 +60,7 @@ class Cells:
 
     def spread(self, values: Sequence[object] | np.ndarray, gap: object, dtype: type) -> np.ndarray:
         """One value per row, from one per distinct cell."""
-        table = np.empty(len(values) + 1, dtype)
+        table: np.ndarray = np.empty(len(values) + 1, dtype)
         table[:-1], table[-1] = values, gap
         return table[self._factorized[0]]
 

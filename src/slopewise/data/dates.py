@@ -68,7 +68,7 @@ def read_dates(cells: Sequence[object], date_format: str | None) -> np.ndarray:
     layout, seconds = date_format or "", np.full(len(cells), np.nan)
     day_first = 0 <= layout.find("%d") < layout.find("%m")
     for attempt in ([layout] if layout else []) + ["ISO8601", "mixed"]:
-        left = np.flatnonzero(np.isnan(seconds))
+        left = np.flatnonzero(np.isnan(seconds)).tolist()
         texts = [tidy(cells[at]) if attempt == layout else _unambiguous(cells[at], day_first) for at in left]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # pandas remarks on each unknown time zone

@@ -24,7 +24,7 @@ def fit_column(cells: Cells, kind: str | None = None) -> Column:
     kind = kind or _kind_of(cells)
     if kind in ("ignored", "identifier", "constant", "empty"):
         return IgnoredColumn(str(cells.name), reason="asked" if kind == "ignored" else kind)
-    return KINDS[kind].fit(cells)  # type: ignore[attr-defined]
+    return KINDS[kind].fit(cells)  # type: ignore[union-attr]
 
 
 def _words_of(name: object) -> str:

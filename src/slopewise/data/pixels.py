@@ -66,7 +66,7 @@ class ImageEncoding(Part):
         if isinstance(images, list):
             size, white = choose_size(images, sides), 255.0
         else:
-            size = Size(*(sides or images.shape[1:3]), images.shape[3])
+            size = Size._make((*(sides or images.shape[1:3]), images.shape[3]))
             white = 1.0 if images.dtype != np.uint8 and images.min() >= 0 and images.max() <= 1 else 255.0
         encoding = ImageEncoding((size.height, size.width, channels or size.channels), white)
         return encoding, encoding.transform(images, "")

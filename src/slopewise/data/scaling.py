@@ -50,7 +50,7 @@ def _plain_mean(x: np.ndarray) -> np.ndarray | None:
     with np.errstate(all="ignore"):
         kind = x.dtype if x.dtype in (np.float32, np.float64) else np.dtype(np.float64)
         sums = [np.einsum("ij->j", x[at : at + 8192], dtype=kind) for at in range(0, len(x), 8192)]
-        mean = np.sum(sums, axis=0, dtype=np.float64) / len(x)
+        mean = np.array(sums, np.float64).sum(axis=0) / len(x)
     return mean if np.isfinite(mean).all() else None
 
 

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -46,6 +46,15 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
     _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss"
     _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
     _is_classification: ClassVar[bool]
+
+    if TYPE_CHECKING:  # fitted attributes, which must not become arguments
+
+        def _fitted(self) -> None:
+            self._loss: Loss
+            self._encoding: Any
+            self._networks: list[Any]
+            self.recipe_: Any
+            self.history_: dict[str, list[float]]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_loss")
@@ -87,7 +96,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         except BaseException as error:
             if isinstance(error, Exception) or not self.__sklearn_is_fitted__():
                 self._forget()
-                vars(self).update(earlier)
+                self.__dict__.update(earlier)
             raise
 
     def _forget(self) -> None:
@@ -155,7 +164,8 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         return as_targets(y, type(self).__name__, one_column=self._is_classification)
 
     def _fit_targets(self, y: np.ndarray, loss: Loss, standardize: bool) -> None:
-        self._targets: Any = Labels.fit(y) if self._is_classification else Quantities.fit(y, loss, standardize)
+        targets: Any = Labels.fit(y) if self._is_classification else Quantities.fit(y, loss, standardize)
+        self._targets = targets
         if self._is_classification:
             self.classes_ = self._targets.classes
 
@@ -170,11 +180,13 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         self, examples: Examples, fraction: float | None, count: int, seed: int, groups: Any, times: Any
     ) -> list[list[Examples]]:
         """`count` different lists of training examples and, where there are enough rows, validation examples."""
-        orders = [_ranks(name, each, len(examples.targets)) for name, each in (("groups", groups), ("times", times))]
+        groups, times = [
+            _ranks(name, each, len(examples.targets)) for name, each in (("groups", groups), ("times", times))
+        ]
         if not fraction:
             return [[examples]] * count
         strata = self._targets.strata(examples.targets)
-        splits = [hold_out(examples.rows, fraction, seed, strata, *orders, turn=(k, count)) for k in range(count)]
+        splits = [hold_out(examples.rows, fraction, seed, strata, groups, times, (k, count)) for k in range(count)]
         is_asked = not is_auto(self.validation_fraction)
         if not all(splits):
             if is_asked or groups is not None or times is not None:
@@ -183,9 +195,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
                 )
             return [[examples]] * count
         if is_asked and strata is not None and (single := np.flatnonzero(np.bincount(strata[examples.rows]) == 1)).size:
-            notify(
-                f"The class {self.classes_[single].tolist()[0]!r} has one row, so none of it is held out for validation."
-            )
+            notify(f"The class {self.classes_[single].tolist()[0]!r} has one row, so none of it is held out.")
         return [
             [Examples(examples.inputs, examples.targets, examples.weights, rows) for rows in x or ()] for x in splits
         ]

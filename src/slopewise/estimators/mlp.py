@@ -134,7 +134,7 @@ class _Perceptron(Saveable, BaseEstimator):
             bound = np.sqrt((2 if self.activation == "logistic" else 6) / (inputs + outputs))  # Glorot's
             self.coefs_.append(random.uniform(-bound, bound, (inputs, outputs)).astype(dtype))
             self.intercepts_.append(random.uniform(-bound, bound, outputs).astype(dtype))
-        vars(self).pop("loss_curve_", None)
+        self.__dict__.pop("loss_curve_", None)
 
     def _adopt(self, arrays: dict[str, np.ndarray]) -> None:
         values = [array.astype(self.coefs_[0].dtype) for array in arrays.values()]
@@ -250,7 +250,8 @@ class MLPClassifier(ClassifierMixin, _Perceptron):
         labels, y = self._labels, y.toarray() if hasattr(y, "toarray") else y
         if y.ndim == 1 and not np.isin(y, self.classes_).all():
             raise ValueError(
-                f"`y` has classes not in `self.classes_`. `self.classes_` has {self.classes_}. 'y' has {unique_labels(y)}."
+                f"`y` has classes not in `self.classes_`. "
+                f"`self.classes_` has {self.classes_}. 'y' has {unique_labels(y)}."
             )
         exclusive = labels.outputs > 1 and not labels.several
         return labels.encode(y, np.ones(len(y), bool)), labels.outputs, "softmax" if exclusive else "logistic"

@@ -132,7 +132,10 @@ class Epochs:
                 model._rate = model.learning_rate_init / (model.t_ + 1) ** model.power_t
             if model._stalled_epochs > model.n_iter_no_change:
                 what = "Validation score" if validate else "Training loss"
-                message = f"{what} did not improve more than tol={model.tol:f} for {model.n_iter_no_change} consecutive epochs."
+                message = (
+                    f"{what} did not improve more than tol={model.tol:f} "
+                    f"for {model.n_iter_no_change} consecutive epochs."
+                )
                 adapts = model.solver == "sgd" and model.learning_rate == "adaptive"
                 if not adapts or model._rate <= 1e-6:
                     say(f"{message}{' Learning rate too small.' * adapts} Stopping.")
@@ -142,7 +145,8 @@ class Epochs:
             if incremental:
                 return
         warnings.warn(
-            f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached and the optimization hasn't converged yet.",
+            f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached "
+            "and the optimization hasn't converged yet.",
             ConvergenceWarning,
             stacklevel=4,
         )
@@ -169,12 +173,13 @@ def minimize(model: Any, network: Network, examples: Examples, loss: Loss) -> di
             break
     if result.status:
         warnings.warn(
-            f"lbfgs failed to converge after {model.n_iter_} iteration(s) (status={result.status}):\n{result.message}\n\n"
+            f"lbfgs failed to converge after {model.n_iter_} iteration(s) "
+            f"(status={result.status}):\n{result.message}\n\n"
             f"Increase the number of iterations (max_iter={model.max_iter}), or scale the data.",
             ConvergenceWarning,
             stacklevel=4,
         )
-    model.loss_ = function(point)[0]
+    model.loss_ = function(result.x)[0]
     if (offsets := _loss_offsets(loss, examples)) is not None:
         model.loss_ += examples.mean(offsets)
     elif loss.task != "classification":

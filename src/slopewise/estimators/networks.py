@@ -24,7 +24,7 @@ from slopewise.formulas.penalties import Penalty
 from slopewise.formulas.schedules import Schedule
 from slopewise.training import recipes
 from slopewise.training.augmentation import Augmentation
-from slopewise.training.calibration import sharpness
+from slopewise.training.calibration import calibrate
 from slopewise.training.loop import Budget, train
 from slopewise.training.members import Member
 from slopewise.training.network import Network
@@ -108,7 +108,13 @@ class _NetworkEstimator(Estimator):
                 )
             examples = self._examples(inputs, targets, sample_weight)
             situation = Situation(
-                inputs, len(examples), self._encoding, self._targets.outputs, self._is_classification, incremental
+                inputs,
+                len(examples),
+                self._encoding,
+                self._targets.outputs,
+                self._is_classification,
+                incremental,
+                held["X_val"] is not None,
             )
             recipe = recipes.resolve(self.get_params(deep=False), situation, learned)
             loss, validation = self._targets.adapt(recipe.loss), self._given_validation(**held)
@@ -116,6 +122,8 @@ class _NetworkEstimator(Estimator):
             fraction = None if incremental or validation else recipe.validation_fraction
             splits = self._splits(examples, fraction, recipe.n_members, seed, groups, times)
             recipe.update(scaling=scaling, validation_fraction=fraction if len(splits[0]) > 1 else None)
+            can_calibrate = type(loss) in (losses.Logistic, losses.Softmax) and bool(validation or splits[0][1:])
+            recipe.calibrate = bool(recipe.calibrate) and can_calibrate
             if not continues:
                 placement = self._placement(recipe.n_members)
                 self._networks = create_networks(self, recipe, examples, seed, placement)
@@ -138,7 +146,7 @@ class _NetworkEstimator(Estimator):
     def _run(
         self, recipe: Any, loss: losses.Loss, sets: list[Any], budget: Budget, data: Any, incremental: bool
     ) -> None:
-        judge, score_name = judge_for(self, loss, recipe.scoring)
+        judge, score_name = judge_for(self, loss, recipe.scoring, recipe.calibrate)
         networks, epochs = self._placed(), 1 if incremental else recipe.epochs
         before = [copy.deepcopy(each.state()) for each in networks] if self.history_ else []
         earlier = self.history_.get("loss", []) if incremental else []
@@ -164,13 +172,11 @@ class _NetworkEstimator(Estimator):
 
     def _calibrate(self, members: list[Member]) -> None:
         sets = [member.validation for member in members if member.validation]
-        applies = bool(sets) and type(self._loss) in (losses.Logistic, losses.Softmax)
-        self.recipe_.calibrate = bool(self.recipe_.calibrate) and applies
         if self.recipe_.calibrate:
             scores = np.vstack([member.validation_scores() for member in members])
             targets = np.vstack([each.targets[each.rows] for each in sets])
             weights = None if sets[0].weights is None else np.hstack([each.weights[each.rows] for each in sets])  # type: ignore[index]
-            self._sharpness = sharpness(scores, targets, weights, isinstance(self._loss, losses.Softmax))
+            self._sharpness, _ = calibrate(scores, targets, weights, isinstance(self._loss, losses.Softmax))
 
     def _workers(self, members: int) -> int:
         """Members train side by side, which needs no barriers; threads left over work within each."""

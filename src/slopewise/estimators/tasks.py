@@ -13,7 +13,8 @@ from sklearn.utils.metaestimators import available_if
 
 from slopewise.errors import suggestion
 from slopewise.estimators.base import Estimator
-from slopewise.formulas.losses import Loss
+from slopewise.formulas.losses import Loss, Softmax
+from slopewise.training.calibration import calibrate
 from slopewise.training.loop import Validation
 from slopewise.training.problem import Examples
 from slopewise.training.situation import is_auto
@@ -105,10 +106,13 @@ class _NumbersFromScores(Regressor, _FromScores):
     pass
 
 
-def judge_for(model: Estimator, loss: Loss, scoring: Any) -> tuple[Callable[[np.ndarray, Examples], Validation], str]:
+def judge_for(
+    model: Estimator, loss: Loss, scoring: Any, calibrates: bool
+) -> tuple[Callable[[np.ndarray, Examples], Validation], str]:
     """The function that judges validation scores, and the name of the score that it reports.
 
-    With "loss", stopping follows the loss, and accuracy or R squared is reported beside it.
+    With "loss", stopping follows the loss, and accuracy or R squared is reported beside it. If the model `calibrates`,
+    the loss is the log loss once calibrated: mere overconfidence, which calibration cures, then stops nothing.
     """
     targets, usual = model._targets, "accuracy" if model._is_classification else "r2"
     if isinstance(scoring, str) and scoring not in ("loss", usual) and scoring not in metrics.get_scorer_names():
@@ -122,6 +126,9 @@ def judge_for(model: Estimator, loss: Loss, scoring: Any) -> tuple[Callable[[np.
         weights = None if examples.weights is None else examples.weights[examples.rows]
         if not np.isfinite(mean_loss):
             return Validation(mean_loss, np.nan, -np.inf)
+        if calibrates:
+            factor, mean_loss = calibrate(scores, truth, weights, isinstance(loss, Softmax))
+            scores = scores * factor
         if scorer is None:
             score = targets.usual_score(loss.prediction(np, scores), truth, weights)
         else:

@@ -26,9 +26,13 @@ class Part:
         if cls.__module__.startswith("slopewise.") and not cls.__name__.startswith("_"):
             Part.built_in[cls.__name__] = cls
 
+    @classmethod
+    def declared(cls) -> tuple[dataclasses.Field[Any], ...]:
+        return dataclasses.fields(cls) if hasattr(cls, "__dataclass_fields__") else ()  # type: ignore[arg-type]
+
     def fields(self) -> dict[str, Any]:
         """The constructor's arguments; and for a user's part that is no dataclass, its attributes."""
-        declared = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        declared = self.declared()
         own = {} if self.is_built_in() else vars(self)
         return {each.name: getattr(self, each.name) for each in declared} | own
 
@@ -39,7 +43,7 @@ class Part:
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         """The part with these fields, checked as its constructor would. A field left out takes its default."""
-        declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        declared = cls.declared()
         known = {
             each.name: each.default_factory() if callable(each.default_factory) else each.default for each in declared
         }

@@ -11,7 +11,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -85,7 +85,7 @@ class Schedule:
         counters = (self.threads + 1) * LINE
         # Counters, each thread's room for pointers, and the bases. They are fresh, as a late helper may still look.
         memory = (ctypes.c_int64 * (counters + self.threads * stride + len(bases)))()
-        memory[len(memory) - len(bases) :] = bases
+        memory[len(memory) - len(bases) :] = list(bases)
         memory[2] = 0 if ticks is None else ticks.ctypes.data
         start = ctypes.addressof(memory)
         bases_at = start + 8 * (len(memory) - len(bases))
@@ -114,7 +114,7 @@ def _waiting_functions() -> tuple[int, int, int]:
 
 
 @functools.cache
-def dispatcher(target: Target) -> ctypes._CFuncPtr:
+def dispatcher(target: Target) -> Callable[..., None]:
     (address,) = compile_functions(target, [stage(target, write_dispatcher, 6)])
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(address)
 
@@ -169,7 +169,7 @@ def write_dispatcher(
             total = Memory.at(ticks_at, "i64") + slot
             total.set_integer(total.integer() + Index(current().call("llvm.readcyclecounter", "i64")) * sign)
 
-    def run_task(task: Index, step: Integer) -> None:
+    def run_task(task: Integer, step: Integer) -> None:
         with loop((tasks + task).integer(), (tasks + task + 1).integer()) as number:
             address, first, limit, *ranges = ((calls + number * 7 + k).integer() for k in range(7))
             with loop(first, limit) as slot:

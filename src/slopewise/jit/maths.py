@@ -181,7 +181,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "logical_and": _logical("and"),
     "logical_or": _logical("or"),
     "logical_not": lambda mask: _logical("xor")(mask, "splat (i1 true)"),
-} | {
-    function.__name__: function
-    for function in (where, maximum, minimum, absolute, sqrt, sign, floor, exp, expm1, log, log1p, tanh, sin, cos)
 }
+_NAMED: Any = where, maximum, minimum, absolute, sqrt, sign, floor, exp, expm1, log, log1p, tanh, sin, cos
+FUNCTIONS |= {function.__name__: function for function in _NAMED}

@@ -86,8 +86,8 @@ class Layer(Part, ABC):
 
     def __repr__(self) -> str:
         """As a user would type it: required arguments by position, and others only where they were changed."""
-        arguments = []
-        for each in dataclasses.fields(self) if dataclasses.is_dataclass(self) else ():
+        arguments: list[str] = []
+        for each in self.declared():
             value = getattr(self, each.name)
             if each.default is dataclasses.MISSING:
                 arguments += map(repr, value) if each.name == "layers" else [repr(value)]

@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from slopewise.nn.layer import Backward, InputShapeError, Layer, Recorded
-from slopewise.nn.scope import Scope, filled, uniform
+from slopewise.nn.scope import Initializer, Scope, filled, uniform
 from slopewise.program import Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import PIXELS, ROWS, Shape
@@ -44,6 +46,7 @@ class TableEmbedding(Layer):
     waves: int = 16
     outputs: int = 3
     frequency: float = 0.1
+    top: float = 0.0
     size: int = 8
     wave_pace: float = 1.0
     level_pace: float = 10.0
@@ -102,10 +105,15 @@ class TableEmbedding(Layer):
         def fold(value: Value) -> Value:
             return record.reshape(value, folded._replace(rows=value.shape.rows))
 
-        frequency = scope.parameter("frequency", width, uniform(self.frequency / self.wave_pace), "offset")
+        ladder = np.repeat(np.geomspace(1, self.top or 1, self.waves), self.numbers)
+
+        def graded(deviation: float, power: float) -> Initializer:
+            return lambda generator, shape: uniform(deviation)(generator, shape) * ladder**power
+
+        frequency = scope.parameter("frequency", width, graded(self.frequency / self.wave_pace, 1), "offset")
         phase = scope.parameter("phase", width, uniform(1 / self.wave_pace), "offset")
         deviation = 1 / math.sqrt(3 * self.waves) / mix_pace
-        mixes = [scope.parameter(f"mix{at}", width, uniform(deviation), "offset") for at in range(self.outputs)]
+        mixes = [scope.parameter(f"mix{at}", width, graded(deviation, -1), "offset") for at in range(self.outputs)]
         repeated = for_each_wave(z)
         angle = (repeated * frequency + phase) * turn
         wave = xp.cos(angle) * mix_pace

@@ -89,8 +89,8 @@ def pool_gradient(gradient: Value, choice: Value | None, window: Window, shape: 
 
 def channels(x: Value, start: int, count: int) -> Value:
     _require(start >= 0 and 0 < count <= x.shape.channels - start, "A slice", x)
-    if isinstance(x.operation, op.Slice):
-        x, start = x.operands[0], start + x.operation.start
+    if isinstance(earlier := x.operation, op.Slice):
+        x, start = x.operands[0], start + earlier.start
     return x if count == x.shape.channels else Value(op.Slice(start), (x,), x.shape._replace(channels=count))
 
 

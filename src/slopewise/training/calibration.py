@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from slopewise.formulas.losses import Logistic, Softmax
 from slopewise.training.problem import per_output
 
-MOST_ROWS = 20_000
+MOST_SCORES = 200_000
+FACTORS = 0.02, 8.0
 
 
-def sharpness(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, exclusive: bool) -> float:
-    """The factor that minimises the log loss of held-out scores: one over the temperature."""
-    kept = slice(None, None, -(-len(scores) // MOST_ROWS))
+def calibrate(
+    scores: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, exclusive: bool
+) -> tuple[float, float]:
+    """The factor that minimises the log loss of held-out scores (one over the temperature), and that loss."""
+    kept = slice(None, None, -(-scores.size // MOST_SCORES))
     scores, signs = scores[kept].astype(np.float64), per_output(np, targets[kept], np.arange(scores.shape[1]))
+    shares = np.ones(len(scores)) if weights is None else weights[kept]
+    shares = (shares / shares.sum())[:, None]
     # As if about one more row were wrong, so that a few rows without a mistake do not suggest certainty.
-    loss = (Softmax if exclusive else Logistic)(label_smoothing=1 / (len(scores) + 2))
-
-    def mean_loss(exponent: float) -> float:
-        values = loss.value(np, scores * np.exp(exponent), signs).sum(axis=1)
-        return float(np.average(values, weights=None if weights is None else weights[kept]))
-
-    return float(np.exp(minimize_scalar(mean_loss, bounds=(-3, 2), options={"xatol": 1e-3}).x))
+    loss, factor = (Softmax if exclusive else Logistic)(label_smoothing=1 / (len(scores) + 2)), 1.0
+    wanted = loss.probability(np, 0 * scores) - loss.gradient(np, 0 * scores, signs)
+    for _ in range(20):  # Newton's method: the loss is convex in the factor
+        probabilities = loss.probability(np, factor * scores)
+        expected = probabilities * scores
+        slope = (shares * (expected - wanted * scores)).sum()
+        means = expected.sum(axis=1, keepdims=True) if exclusive else expected
+        curvature = (shares * expected * scores).sum() - (shares * means * means).sum()
+        earlier, factor = factor, float(np.clip(factor - slope / max(curvature, 1e-12), 0.6 * factor, 2 * factor))
+        factor = min(max(factor, FACTORS[0]), FACTORS[1])
+        if abs(factor - earlier) < 0.02 * factor:
+            break
+    return factor, float((shares * type(loss)().value(np, factor * scores, signs)).sum())

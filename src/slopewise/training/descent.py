@@ -60,7 +60,7 @@ class Stepper:
             shrink = xp.minimum(tape.setting("clip_norm", rule.clip_norm) / length, 1.0)
             gradients = {name: gradient * shrink for name, gradient in gradients.items()}
         given = {name: record.feed(f"optimizer.{name}") for name in rule.coefficients(np.ones(1), np.ones(1))}
-        updates, kept = {}, {}
+        updates, kept = {}, dict[str, str]()
         for name, gradient in gradients.items():
             parameter, names = tape.parameters[name], [f"{name}:{moment}" for moment in rule.moments]
             kept |= dict.fromkeys(names, name)

@@ -18,15 +18,17 @@ WORKING_SIDE = 40  # larger images are brought down to about this by the first c
 
 def for_given(network: nn.Layer, situation: Situation) -> dict[str, Any]:
     batch_size = 16 if situation.rows < 500 else 32 if situation.rows < 5_000 else 64
+    # The schedule's end is nearly always best, and few rows could not tell otherwise. They are better learned from.
+    holds_out = situation.rows >= 1_000
     recipe = {
         "loss": losses.Logistic(0.1) if situation.is_classification else losses.Squared(),
+        "calibrate": True,
         "optimizer": optim.AdamW(weight_decay=0.05),
         "learning_rate": 0.004,
         "schedule": schedules.OneCycle(peak=0.25),
         "batch_size": batch_size,
         "epochs": situation.epochs_for(1.5 * EXAMPLES_SEEN // batch_size, batch_size, 5, 30),
-        # The schedule's end is nearly always best, and few rows could not tell otherwise. They are better learned from.
-        "validation_fraction": situation.held_out(0.1, 1_000) if situation.rows >= 1_000 else None,
+        "validation_fraction": situation.held_out(0.1, 1_000) if holds_out else None,
     }
     if isinstance(network, Pretrained) and situation.rows < FEW_FOR_FINE_TUNING:
         return recipe | {"freeze": True}
@@ -61,5 +63,4 @@ def automatic(situation: Situation) -> dict[str, Any]:
         "network": network,
         "augment": augment if situation.is_classification and side >= 12 else None,
         "epochs": situation.epochs_for(EXAMPLES_SEEN // recipe["batch_size"], recipe["batch_size"], 4, 40),
-        "calibrate": True,
     }

@@ -116,8 +116,8 @@ class Network:
         if key not in self.prepared:
             tape, architecture = Tape(size), self.architecture
             x = architecture.read(tape, inputs, start=start)
-            result, _ = architecture.score(tape, x, start) if stop is None else architecture.embed(tape, x, start, stop)
-            self.prepared[key] = self.prepare(tape, Program({"result": result}))
+            output, _ = architecture.score(tape, x, start) if stop is None else architecture.embed(tape, x, start, stop)
+            self.prepared[key] = self.prepare(tape, Program({"result": output}))
         batches, run = in_batches(rows, size)["rows"], self.prepared[key]
         results = [
             run({"inputs": inputs}, {"rows": batches[part]}, part.stop - part.start)["result"]

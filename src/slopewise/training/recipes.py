@@ -47,9 +47,15 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
             recipe.learning_rate = min(recipe.learning_rate, 0.001)
     if recipe.validation_fraction and recipe.validation_fraction * situation.rows < LEAST_HELD_OUT:
         recipe.validation_fraction = None
+    if "loss" in given and "network" in given:
+        recipe.calibrate = False
     recipe.update(given)
+    validates = situation.has_validation or (recipe.validation_fraction and not situation.is_incremental)
+    if "loss" not in given and situation.is_classification and not (validates and recipe.calibrate):
+        recipe.loss = losses.Logistic()  # smoothed labels give right probabilities only once they are calibrated
     if learned:
         recipe.update(network=learned["network"], n_members=learned["n_members"])
+        recipe.loss = given.get("loss", learned["loss"])
     _check(recipe, situation)
     if "patience" not in given and "epochs" not in given and isinstance(recipe.schedule, schedules.Constant):
         recipe.patience = max(10, recipe.epochs // 5)

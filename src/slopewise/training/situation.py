@@ -20,12 +20,13 @@ class Situation:
     outputs: int
     is_classification: bool
     is_incremental: bool = False  # the rows are one chunk of many
+    has_validation: bool = False  # the user gave validation rows of their own
 
     @property
     def is_images(self) -> bool:
         return bool(self.inputs.ndim == 4)
 
-    def epochs_for(self, steps: int, batch_size: int, least: int, most: int) -> int:
+    def epochs_for(self, steps: float, batch_size: int, least: int, most: int) -> int:
         """The epochs that make about this many steps."""
         return int(np.clip(round(steps / -(-self.rows // batch_size)), least, most))
 

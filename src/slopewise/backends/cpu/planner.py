@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
+from typing import Any
 
 from slopewise.backends.cpu.algorithms import PreparedFilters, choose_algorithms
 from slopewise.backends.cpu.fusion import Fusion, Group
@@ -78,7 +79,12 @@ class Plan:
         self.states |= {name: program.instructions[value].shape for name, value in program.updates.items()}
         self.tables, self.feeds = program.inputs(op.Table), program.inputs(op.Feed)
         self.outputs = {name: program.instructions[value].shape for name, value in program.outputs.items()}
-        groups = {"state": self.states, "table": self.tables, "feed": self.feeds, "output": self.outputs}
+        groups: dict[str, dict[str, Any]] = {
+            "state": self.states,
+            "table": self.tables,
+            "feed": self.feeds,
+            "output": self.outputs,
+        }
         keys = [(kind, name) for kind, names in groups.items() for name in names]
         self._bases = {key: number for number, key in enumerate(keys, 1)}
         # Which feed holds row numbers of which table, so that they can be checked before each run.

@@ -90,7 +90,7 @@ def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
 
 def _postpone(fusion: Fusion, works: Sequence[Work], chain_of: Sequence[Chain]) -> None:
     """Move each kernel that waits to the stage before its result is read, or its operand overwritten."""
-    readers: dict[int | str, int] = {}
+    readers: dict[object, int] = {}
     for group, chain in zip(fusion.groups, chain_of, strict=True):
         for key in (*group.reads, *group.updates):
             readers[key] = min(chain.stage, readers.get(key, chain.stage))

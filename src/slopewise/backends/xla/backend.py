@@ -33,17 +33,20 @@ def _find_device(name: str) -> Any:
         ) from error
 
 
+def _feeds_of(program: Program) -> list[tuple[op.Feed, int]]:
+    return [(each.operation, each.shape.size) for each in program.instructions if isinstance(each.operation, op.Feed)]
+
+
 @functools.lru_cache(maxsize=64)
 def _compiled(program: Program) -> Callable[..., Any]:
     """(changing state, fixed state, tables, packed feeds) -> (changing state, outputs), for a scan of steps."""
-    lowering, feeds = Lowering(), program.inputs(op.Feed)
+    lowering, feeds = Lowering(), _feeds_of(program)
 
     def run(changing: dict[str, Array], fixed: dict[str, Array], tables: dict[str, Array], packed: Array) -> Any:
         def step(state: dict[str, Array], words: Array) -> Any:
             fed, start = {}, 0
-            for name, each in feeds.items():
-                fed[name] = lax.bitcast_convert_type(words[start : start + each.shape.size], each.operation.dtype)
-                start += each.shape.size
+            for feed, size in feeds:
+                fed[feed.name], start = lax.bitcast_convert_type(words[start : start + size], feed.dtype), start + size
             outputs, updates = lowering.step(program, {op.State: fixed | state, op.Feed: fed, op.Table: tables})
             return updates, outputs
 
@@ -78,7 +81,7 @@ class XlaBackend(Backend):
         shapes |= {name: program.instructions[value].shape for name, value in program.updates.items()}
         for name in shapes.keys() - self._state.keys():
             self.write(name, shapes[name], np.zeros(shapes[name]))
-        function, feed_kinds, table_kinds = _compiled(program), program.inputs(op.Feed), program.inputs(op.Table)
+        function, feed_kinds, table_kinds = _compiled(program), _feeds_of(program), program.inputs(op.Table)
         scan = 1 if sum(each.shape.size for each in program.instructions) > LONG_STEP else ROUND_STEPS
 
         def launch(tables: Arrays, feeds: Arrays, steps: int) -> dict[str, Array]:
@@ -88,8 +91,7 @@ class XlaBackend(Backend):
                 tables, feeds = gathered(tables, feeds)
             # One array, since each transfer to a GPU costs as much as a small network's step.
             words = [
-                np.asarray(feeds[name], each.operation.dtype).reshape(steps, -1).view(np.int32)
-                for name, each in feed_kinds.items()
+                np.asarray(feeds[feed.name], feed.dtype).reshape(steps, -1).view(np.int32) for feed, _ in feed_kinds
             ]
             changing = {name: self._state[name] for name in program.updates}
             fixed = {name: self._state[name] for name in shapes if name not in changing}

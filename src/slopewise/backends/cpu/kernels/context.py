@@ -25,7 +25,7 @@ class Place(NamedTuple):
     row: Integer
     pixel: Integer
     column: Integer
-    count: int
+    count: int  # type: ignore[assignment]
     down: bool = False
 
 

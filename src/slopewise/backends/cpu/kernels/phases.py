@@ -15,7 +15,7 @@ class Phase(NamedTuple):
     """
 
     first: int
-    count: int
+    count: int  # type: ignore[assignment]
     taps: range
     output: int
 
