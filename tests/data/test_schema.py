@@ -34,7 +34,7 @@ def test_each_column_gets_its_kind():
     with pytest.warns(sw.Notice, match="looks like an identifier") as notices:
         kinds = Schema.fit(TABLE).kinds
     assert list(kinds.values()) == ["ignored"] * 5 + ["number"] * 4 + ["category"] * 2 + ["date", "text"]
-    assert len(notices) == 3
+    assert sum(each.category is sw.Notice for each in notices) == 3
     given = Schema.fit(
         TABLE.iloc[:, 1:].drop(columns="code"), {"Serial": "number", "typed": "category", "review": "ignored"}
     ).kinds

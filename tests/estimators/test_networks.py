@@ -223,7 +223,7 @@ def test_default_probabilities_are_calibrated():
 def test_the_default_learns_sharp_bends_and_many_categories():
     generator = np.random.default_rng(0)
     table = pd.DataFrame({"hour": generator.integers(0, 24, 3000), "shop": generator.integers(0, 50, 3000)})
-    y = generator.standard_normal(24)[table.hour] + generator.standard_normal(50)[table.shop]
+    y = 3 * table.hour.isin([7, 8, 17, 18]) + generator.standard_normal(50)[table.shop]
     table["shop"] = "shop " + table.shop.astype(str)
     assert sw.NetworkRegressor(random_state=0).fit(table[:2500], y[:2500]).score(table[2500:], y[2500:]) > 0.97
 

@@ -115,13 +115,21 @@ def test_a_class_weight_for_no_label_lists_the_labels():
 @pytest.mark.parametrize(
     ("x", "y", "message"),
     [
-        (X[:0], Y[:0], "shape"), (X[:, :0], Y, "0 feature"), (X[:, 0], Y, "2D array"), (X, Y[1:], "400 rows, but y has 399"),
-        (np.where(X > 2, np.inf, X), Y, "Column 0 of X has an infinite"), (TABLE.assign(b=-np.inf), Y, "'b' has an infinite"),
-        (X, np.zeros(400), "only one class"), (X, X[:, 0], "use a regressor"), (X, np.arange(400), "different value in each row"),
-        (np.full((400, 4, 4), np.nan), Y, "NaN"), (np.zeros((400, 3, 8, 8)), Y, "channels first"), (TABLE[:0], Y, "empty"),
+        (X[:0], Y[:0], "shape"),
+        (X[:, :0], Y, "0 feature"),
+        (X[:, 0], Y, "2D array"),
+        (X, Y[1:], "400 rows, but y has 399"),
+        (np.where(X > 2, np.inf, X), Y, "Column 0 of X has an infinite"),
+        (TABLE.assign(b=-np.inf), Y, "'b' has an infinite"),
+        (X, np.zeros(400), "only one class"),
+        (X, X[:, 0], "use a regressor"),
+        (X, np.arange(400), "different value in each row"),
+        (np.full((400, 4, 4), np.nan), Y, "NaN"),
+        (np.zeros((400, 3, 8, 8)), Y, "channels first"),
+        (TABLE[:0], Y, "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
-)  # fmt: skip
+)
 @pytest.mark.parametrize("scaling", ["auto", None, "robust", "minmax"])
 def test_bad_input_is_refused_with_its_cause(x, y, message, scaling):
     with pytest.raises(ValueError, match=message):

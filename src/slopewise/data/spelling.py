@@ -68,6 +68,8 @@ def read_number(cell: object, decimal: str = ".") -> float | None:
 def _read_number(text: str, decimal: str) -> float | None:
     if (decimal == "." and _PLAIN.fullmatch(text)) or text.lstrip("+-") in ("inf", "infinity"):
         return float(text)
+    if not text.isascii():  # such as the wide digits of East Asian keyboards
+        text = text.translate({code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)})
     text = _UNITS.sub("", text).replace("\N{MINUS SIGN}", "-").strip() if text not in ("$", "%") else text
     if text in GAPS_AMONG_NUMBERS:
         return math.nan

@@ -19,6 +19,7 @@ from slopewise.errors import check_choice, notify, suggestion
 from slopewise.storage import PathLike
 
 _CODE = re.compile(r"0\d+|\d{16,}")  # a number would not keep such a cell as it was typed
+_REMARK = re.compile(r"(grand )?totals?:?|sum:?|```")
 
 
 def read_table(
@@ -98,6 +99,7 @@ def read_cells(
     except ValueError as error:
         raise ValueError(f"Cannot read {path.name}: {error}") from error
     frame = _without_empty_lines(frame, found.has_header)
+    frame = _without_remarks(frame, found)
     if frame.empty:
         raise ValueError(f"{path.name} has no rows below its header.")
     for option in (decimal, date_format, missing):
@@ -125,6 +127,24 @@ def _without_empty_lines(frame: pd.DataFrame, has_header: bool) -> pd.DataFrame:
         frame = frame.iloc[:, used[0] : used[-1] + 1] if len(used) else frame.iloc[:, :0]
         frame, empty = frame.set_axis([f"column_{at + 1}" for at in range(frame.shape[1])], axis=1), []
     return frame.drop(columns=empty)[filled.any(axis=1).to_numpy()]
+
+
+def _without_remarks(frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
+    """Drop a row of units below the header, and a row of totals or a closing mark at the end."""
+    if len(frame) < 6 or frame.shape[1] < 2 or all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
+        return frame
+    first, last = (frame.iloc[at].dropna() for at in (0, -1))
+    unwanted = {}
+    measured = [name for name in first.index if Cells(frame[name].iloc[1:50], conventions).shares()[0] == 1]
+    cells = Cells(first[measured].astype(object), conventions)
+    if cells.counts @ cells.is_filled >= 2 and not any(Cells(first.astype(object), conventions).shares()):
+        unwanted[0] = "units"
+    opening = spelling.fold(last.iloc[0])
+    if _REMARK.fullmatch(opening) and opening not in map(spelling.fold, frame[last.index[0]].iloc[:-1].unique()):
+        unwanted[len(frame) - 1] = "totals" if opening[0].isalpha() else "a remark"
+    for at, what in unwanted.items():
+        notify(f"Row {conventions.row_number(frame.iloc[:, 0], at)} seems to hold {what}, and is left out.")
+    return frame.drop(index=frame.index[list(unwanted)]) if unwanted else frame
 
 
 def _with_usual_decimal(frame: pd.DataFrame, conventions: Conventions) -> Conventions:

@@ -95,16 +95,23 @@ def _glide(start: float, end: float, progress: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Cosine(Schedule):
-    """Half a cosine wave, from 1 down to `final` at the last epoch. Past that, it begins again."""
+    """Half a cosine wave, from 1 down to `final` at the last epoch. Past that, it begins again.
+
+    With `restarts`, that many shorter waves come first, each half as long as the next. Early stopping can then
+    choose among several settled models, and not only the last.
+    """
 
     final: float = 0.0
+    restarts: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("final", self.final, 0, 1, "[]")
+        check_whole("restarts", self.restarts, 0)
 
     def factor(self, epoch: np.ndarray, epochs: int, losses: Sequence[float]) -> np.ndarray:
-        return _glide(1, self.final, epoch / epochs % 1)
+        clock = 1 + epoch / epochs % 1 * (2 ** (self.restarts + 1) - 1)
+        return _glide(1, self.final, clock / 2 ** np.floor(np.log2(clock)) - 1)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from slopewise.nn.layer import Backward, InputShapeError, Layer, Recorded
-from slopewise.nn.scope import Initializer, Scope, filled, uniform
+from slopewise.nn.scope import Scope, filled, uniform
 from slopewise.program import Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import PIXELS, ROWS, Shape
@@ -46,9 +44,7 @@ class TableEmbedding(Layer):
     waves: int = 16
     outputs: int = 3
     frequency: float = 0.1
-    top: float = 0.0
     size: int = 8
-    wave_pace: float = 1.0
     level_pace: float = 10.0
     scale_pace: float = 10.0
 
@@ -97,7 +93,6 @@ class TableEmbedding(Layer):
     def _waves(self, scope: Scope, z: Value) -> tuple[list[Value], Callable[[list[Value]], Value]]:
         """All the waves of all the numbers lie side by side, so that no vector is left part empty."""
         folded, width = Shape(z.shape.rows, 1, self.waves, self.numbers), (self.waves * self.numbers,)
-        turn, mix_pace = 2 * math.pi * self.wave_pace, self.wave_pace
 
         def for_each_wave(value: Value) -> Value:
             return record.flatten(record.broadcast(value, folded))
@@ -105,23 +100,18 @@ class TableEmbedding(Layer):
         def fold(value: Value) -> Value:
             return record.reshape(value, folded._replace(rows=value.shape.rows))
 
-        ladder = np.repeat(np.geomspace(1, self.top or 1, self.waves), self.numbers)
-
-        def graded(deviation: float, power: float) -> Initializer:
-            return lambda generator, shape: uniform(deviation)(generator, shape) * ladder**power
-
-        frequency = scope.parameter("frequency", width, graded(self.frequency / self.wave_pace, 1), "offset")
-        phase = scope.parameter("phase", width, uniform(1 / self.wave_pace), "offset")
-        deviation = 1 / math.sqrt(3 * self.waves) / mix_pace
-        mixes = [scope.parameter(f"mix{at}", width, graded(deviation, -1), "offset") for at in range(self.outputs)]
+        frequency = scope.parameter("frequency", width, uniform(self.frequency), "offset")
+        phase = scope.parameter("phase", width, uniform(1.0), "offset")
+        deviation = 1 / math.sqrt(3 * self.waves)
+        mixes = [scope.parameter(f"mix{at}", width, uniform(deviation), "offset") for at in range(self.outputs)]
         repeated = for_each_wave(z)
-        angle = (repeated * frequency + phase) * turn
-        wave = xp.cos(angle) * mix_pace
+        angle = (repeated * frequency + phase) * math.tau
+        wave = xp.cos(angle)
 
         def backward(gradients: list[Value]) -> Value:
             spread = [for_each_wave(gradient) for gradient in gradients]
             first, *others = (gradient * mix for gradient, mix in zip(spread, mixes, strict=True))
-            inner = sum(others, first) * xp.sin(angle) * (-turn * mix_pace)
+            inner = sum(others, first) * xp.sin(angle) * -math.tau
             z_gradient = record.total(fold(inner * frequency), PIXELS)
             for at, gradient in enumerate(spread):
                 scope.gradient(f"mix{at}", record.total(gradient * wave, ROWS))

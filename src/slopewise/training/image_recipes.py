@@ -7,7 +7,7 @@ from typing import Any
 from slopewise import nn
 from slopewise.formulas import losses, optim, schedules
 from slopewise.training.augmentation import Augmentation
-from slopewise.training.situation import Situation
+from slopewise.training.situation import Situation, is_auto
 from slopewise.zoo.architectures import normalized
 from slopewise.zoo.pretrained import Pretrained
 
@@ -16,7 +16,7 @@ FEW_FOR_FINE_TUNING = 2_000
 WORKING_SIDE = 40  # larger images are brought down to about this by the first convolution's stride
 
 
-def for_given(network: nn.Layer, situation: Situation) -> dict[str, Any]:
+def for_given(network: nn.Layer, situation: Situation, freeze: Any = "auto") -> dict[str, Any]:
     batch_size = 16 if situation.rows < 500 else 32 if situation.rows < 5_000 else 64
     # The schedule's end is nearly always best, and few rows could not tell otherwise. They are better learned from.
     holds_out = situation.rows >= 1_000
@@ -30,10 +30,14 @@ def for_given(network: nn.Layer, situation: Situation) -> dict[str, Any]:
         "epochs": situation.epochs_for(1.5 * EXAMPLES_SEEN // batch_size, batch_size, 5, 30),
         "validation_fraction": situation.held_out(0.1, 1_000) if holds_out else None,
     }
-    if isinstance(network, Pretrained) and situation.rows < FEW_FOR_FINE_TUNING:
-        return recipe | {"freeze": True}
     if isinstance(network, Pretrained):
-        return recipe | {"learning_rate": 0.0005, "epochs": 4, "batch_size": 32}
+        if (
+            freeze is True
+            or freeze in (-1, len(network.layers))
+            or (is_auto(freeze) and situation.rows < FEW_FOR_FINE_TUNING)
+        ):
+            return recipe | {"freeze": True, "learning_rate": 0.03}  # the output layer alone takes long steps
+        return recipe | {"learning_rate": 0.001, "epochs": situation.epochs_for(100, batch_size, 4, 10)}
     parameters = network.count_parameters(situation.encoding.example)
     if parameters > 200_000 and "BatchNorm" not in repr(network):  # nothing keeps a deep network's signals in bounds
         recipe["learning_rate"] = 0.0005

@@ -31,7 +31,11 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
     if "network" in given and not isinstance(given["network"], nn.Layer):
         raise ValueError(f"network must be 'auto' or a layer, such as zoo.mlp(64, 64), not {given['network']!r}.")
     family = image_recipes if situation.is_images else table_recipes
-    chosen = family.for_given(given["network"], situation) if "network" in given else family.automatic(situation)
+    chosen = (
+        family.for_given(given["network"], situation, arguments["freeze"])
+        if "network" in given
+        else family.automatic(situation)
+    )
     recipe = Bunch(**(_usual(situation) | chosen))
     if "optimizer" in given:
         recipe.optimizer = optim.Optimizer.resolve(given.pop("optimizer"), "optimizer")
