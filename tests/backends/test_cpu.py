@@ -108,7 +108,7 @@ def test_winograd_matches_the_reference(target, tile, example, channels, padding
 
 @TARGETS
 def test_wide_layers_match_the_reference(target):
-    compare(target, zoo.mlp(1030, 520, activation="tanh"), (1, 1, 300), 40, 20, 1100, losses.Softmax())
+    compare(target, zoo.mlp(1030, 520, activation="tanh"), (1, 1, 1030), 100, 70, 1100, losses.Softmax())
     phi = nn.Sequential(nn.Conv2d(256, 3), nn.Tanh(), nn.Conv2d(150, 1), nn.Conv2d(40, 3, 2, 1), nn.GlobalAvgPool())
     compare(target, phi, (22, 21, 3), 5, 3)
 

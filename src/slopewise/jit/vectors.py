@@ -185,6 +185,7 @@ class Memory:
     def set_integer(self, value: Integer) -> None:
         current().lines.append(f"store i64 {value}, ptr {self}")
 
-    def prefetch(self) -> None:
-        """Ask for this cache line. The address need not be valid."""
-        current().call("llvm.prefetch.p0", "void", ("ptr", str(self)), ("i32", "0"), ("i32", "3"), ("i32", "1"))
+    def prefetch(self, near: bool = True) -> None:
+        """Ask for this cache line, in the first-level cache if `near`. The address need not be valid."""
+        locality = "3" if near else "2"
+        current().call("llvm.prefetch.p0", "void", ("ptr", str(self)), ("i32", "0"), ("i32", locality), ("i32", "1"))

@@ -23,13 +23,18 @@ class Axis(NamedTuple):
     start: Integer = 0
 
 
+class Ahead(NamedTuple):
+    memory: Memory
+    stride: int
+
+
 def multiply(
-    left: Memory, rows: Sequence[int], right: Memory, width: int, axes: Sequence[Axis], ahead: Sequence[int] = ()
+    left: Memory, rows: Sequence[int], right: Memory, width: int, axes: Sequence[Axis], ahead: Ahead | None = None
 ) -> Tile:
     """tile[i][j] = the sum over `axes` of the number at `left + rows[i]` times vector j of `right`.
 
     The tile stays in registers throughout, so it must fit in them: see `most_rows`. No axis may be empty. Each
-    turn also prefetches the offsets `ahead` of `right`.
+    turn of the last axis also asks for one cache line `ahead`, so that main memory works while the core does.
     """
     offsets = range(0, width, current().target.lanes)
     totals = [vector(0.0)] * (len(rows) * len(offsets))
@@ -38,8 +43,8 @@ def multiply(
             turn = loops.enter_context(loop(axis.start, axis.stop, carry=totals))
             left, right = left + turn * axis.left, right + turn * axis.right
         vectors = [(right + offset).load() for offset in offsets]
-        for offset in ahead:
-            (right + offset).prefetch()
+        if ahead:
+            (ahead.memory + turn * ahead.stride).prefetch(near=False)
         for i, row in enumerate(rows):
             number = (left + row).broadcast()
             for j, factor in enumerate(vectors):
@@ -89,6 +94,9 @@ def pack_transposed(source: Memory, layout: Layout, first_row: Integer, rows: in
     target = current().target
     with loop(0, layout.shape.channels, target.lanes) as column, loop(0, rows, target.lanes) as row:
         corner = source + layout.offset(first_row + row, 0, column)
+        if layout.panel:  # the next panel lies far off, where the hardware would not look
+            for i in range(min(rows, target.lanes)):
+                (corner + (2 * layout.rows * layout.pitch + i * layout.pitch)).prefetch()
         square = [(corner + min(i, rows - 1) * layout.pitch).load() for i in range(target.lanes)]
         for i, line in enumerate(transposed(square)):
             (panel + ((column + i) * target.panel + row)).store(line)
