@@ -57,7 +57,6 @@ def test_each_classification_loss_learns(loss, classes):
         (losses.Huber(0.01), np.median),
         (losses.Quantile(0.9), lambda y: np.quantile(y, 0.9)),
     ],
-    ids=str,
 )
 def test_each_regression_loss_finds_its_minimiser(loss, minimiser):
     y = np.random.default_rng(0).exponential(50, 2000)
