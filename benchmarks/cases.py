@@ -1,6 +1,6 @@
 """The networks that are timed, and the data that every contender gets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -78,10 +78,10 @@ CONVNETS = {
     "DenseNet-121, 224x224x3, 8": Case(zoo.densenet121(), (224, 224, 3), 10, 8, 80, 1),
     "23-45-45-77-99 channels, 37x45x3, 32": Case(ODD, (37, 45, 3), 10, 32, 960, 1),
 }
-# A GPU gets more work, so that a fit is not over before it has begun.
-ON_GPU = {f"{name} (GPU)": replace(case, epochs=20) for name, case in MLPS.items()} | {
-    "LeNet-5, 28x28x1, 64 (GPU)": Case(zoo.lenet5(), (28, 28, 1), 10, 64, 51_200, 5),
-    "ResNet-20, 32x32x3, 64 (GPU)": Case(zoo.resnet20(), (32, 32, 3), 10, 64, 25_600, 2),
-    "ResNet-18, 224x224x3, 16 (GPU)": Case(zoo.resnet18(), (224, 224, 3), 10, 16, 512, 10),
+# On a GPU the convolutional networks get more work, so that a fit is not over before it has begun.
+ON_GPU = MLPS | {
+    "LeNet-5, 28x28x1, 64 (GPU)": Case(zoo.lenet5(), (28, 28, 1), 10, 64, 25_600, 4),
+    "ResNet-20, 32x32x3, 64 (GPU)": Case(zoo.resnet20(), (32, 32, 3), 10, 64, 12_800, 2),
+    "ResNet-18, 224x224x3, 16 (GPU)": Case(zoo.resnet18(), (224, 224, 3), 10, 16, 320, 12),
 }
 CASES = MLPS | SHAPES | CONVNETS | ON_GPU

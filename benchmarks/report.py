@@ -16,12 +16,12 @@ def result_of(process):
     return json.loads(output)
 
 
-def race(case, contenders, rounds, device="cpu", repeats=1):
+def race(case, contenders, rounds, repeats=1):
     """Each contender's best figures. They take turns, so that a slow spell of the machine falls on all alike."""
     results = {name: [] for name in contenders}
     for _ in range(rounds):
         for name in contenders:
-            results[name].append(result_of(in_process("benchmarks.worker", name, case, device, repeats)))
+            results[name].append(result_of(in_process("benchmarks.worker", name, "cpu", repeats, case)))
             print(case, name, results[name][-1], file=sys.stderr)
     return {name: {key: min(run[key] for run in runs) for key in runs[0]} for name, runs in results.items()}
 

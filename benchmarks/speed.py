@@ -1,5 +1,7 @@
 """The suites that time training on generated data."""
 
+import json
+import sys
 import time
 import warnings
 from dataclasses import replace
@@ -12,39 +14,47 @@ from benchmarks.report import duration, in_process, race, result_of, table, time
 from benchmarks.worker import slopewise_model
 
 
-def _against(cases, peers, options, device="cpu"):
+def _against(cases, peers, results):
     rows = []
     for name, case in cases.items():
-        if options.only in name:
-            ours, *others = race(name, ["Slopewise", *peers], options.rounds, device).values()
-            cells = [f"{times(each['warm'] / ours['warm'])} ({duration(each['cold'])} cold)" for each in others]
-            rows.append(
-                [
-                    name.removesuffix(" (GPU)"),
-                    duration(ours["warm"] / case.steps),
-                    duration(ours["warm"]),
-                    duration(ours["cold"]),
-                    *cells,
-                ]
-            )
+        ours, *others = (results[name][each] for each in ("Slopewise", *peers))
+        cells = [f"{times(each['warm'] / ours['warm'])} ({duration(each['cold'])} cold)" for each in others]
+        figures = map(duration, (ours["warm"] / case.steps, ours["warm"], ours["cold"]))
+        rows.append([name.removesuffix(" (GPU)"), *figures, *cells])
     return table(["Network, batch", "Our step", "Warm fit", "Cold fit", *peers], rows)
 
 
+def _on_cpu(cases, options):
+    cases = {name: case for name, case in cases.items() if options.only in name}
+    peers = ["scikit-learn", "PyTorch", "JAX"]
+    return _against(cases, peers, {name: race(name, ["Slopewise", *peers], options.rounds) for name in cases})
+
+
 def mlp(options):
-    return _against(MLPS, ["scikit-learn", "PyTorch", "JAX"], options)
+    return _on_cpu(MLPS, options)
 
 
 def shapes(options):
-    return _against(SHAPES, ["scikit-learn", "PyTorch", "JAX"], options)
+    return _on_cpu(SHAPES, options)
 
 
 def gpu(options):
-    tables = {name: case for name, case in ON_GPU.items() if case.is_table}
-    images = {name: case for name, case in ON_GPU.items() if not case.is_table}
+    """Each contender takes all its cases in one process, since starting CUDA takes longer than most of them."""
+    cases = {name: case for name, case in ON_GPU.items() if options.only in name}
+    tables = {name: case for name, case in cases.items() if case.is_table}
+    images = {name: case for name, case in cases.items() if not case.is_table}
+    results = {name: {} for name in cases}
+    entries = {
+        "Slopewise": cases, "PyTorch": cases, "PyTorch, channels first": images, "torch.compile": tables,
+        "torch.compile, channels first": images,
+    }  # fmt: skip
+    for contender, names in entries.items():
+        lines = in_process("benchmarks.worker", contender, "cuda", 1, *names).stdout
+        for name, line in zip(names, lines, strict=True):
+            results[name][contender] = json.loads(line)
+            print(name, contender, line, end="", file=sys.stderr)
     peers = ["PyTorch", "PyTorch, channels first", "torch.compile, channels first"]
-    return "\n\n".join(
-        [_against(tables, ["PyTorch", "torch.compile"], options, "cuda"), _against(images, peers, options, "cuda")]
-    )
+    return f"{_against(tables, ['PyTorch', 'torch.compile'], results)}\n\n{_against(images, peers, results)}"
 
 
 def convnets(options):
@@ -84,7 +94,7 @@ def together(options):
     """Four processes at once, each on all the cores."""
     rows = []
     for name in MLPS:
-        arguments = "benchmarks.worker", "Slopewise", name, "cpu", 5
+        arguments = "benchmarks.worker", "Slopewise", "cpu", 5, name
         alone, four = result_of(in_process(*arguments))["usual"], [in_process(*arguments) for _ in range(4)]
         slowest = max(result_of(process)["usual"] for process in four)
         rows.append([name, duration(alone), duration(slowest), times(slowest / alone)])

@@ -1,4 +1,4 @@
-"""Time whole fits of one case by one contender, in a process of its own, and print the figures as JSON."""
+"""Time whole fits of some cases by one contender, in a process of its own, and print the figures as JSON."""
 
 import json
 import resource
@@ -62,7 +62,7 @@ def fitter(contender, case, device):
     return torch_peer.fitter(case, device, compiled, channels_last)
 
 
-def main(contender, name, device, repeats):
+def measure(contender, device, repeats, name):
     warnings.simplefilter("ignore")
     case = CASES[name]
     fit, (x, y), seconds = fitter(contender, case, device), case.data(), []
@@ -74,8 +74,9 @@ def main(contender, name, device, repeats):
         seconds.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     figures = {"cold": seconds[0], "warm": min(seconds[1:]), "usual": statistics.median(seconds[1:])}
-    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak, "loss": loss}))
+    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak, "loss": loss}), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    for each in sys.argv[4:]:
+        measure(*sys.argv[1:4], each)

@@ -6,29 +6,41 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from slopewise import losses, nn, optim, penalties, schedules, zoo
+    from slopewise import losses, nn, optim, penalties, plot, rules, schedules, zoo
+    from slopewise.data.conll import read_conll
     from slopewise.data.images import read_images
     from slopewise.data.tables import read_table
     from slopewise.errors import DivergenceError, Notice
+    from slopewise.estimators.crf import ChainCRF
     from slopewise.estimators.files import load
+    from slopewise.estimators.kernel import KernelClassifier, KernelRegressor
+    from slopewise.estimators.linear import LinearClassifier, LinearRegressor
     from slopewise.estimators.mlp import MLPClassifier, MLPRegressor
     from slopewise.estimators.networks import NetworkClassifier, NetworkRegressor
+    from slopewise.estimators.trees import BoostedTreesClassifier, BoostedTreesRegressor
     from slopewise.training.augmentation import Augmentation
 
 __version__ = "0.1.0"
 __all__ = [
-    "Augmentation", "DivergenceError", "MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor",
-    "Notice", "load", "losses", "nn", "optim", "penalties", "read_images", "read_table", "schedules", "zoo",
+    "Augmentation", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF", "DivergenceError",
+    "KernelClassifier", "KernelRegressor", "LinearClassifier", "LinearRegressor", "MLPClassifier", "MLPRegressor",
+    "NetworkClassifier", "NetworkRegressor", "Notice", "load", "losses", "nn", "optim", "penalties", "plot",
+    "read_conll", "read_images", "read_table", "rules", "schedules", "zoo",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
 _HOMES = {
+    "data.conll": ["read_conll"],
     "data.images": ["read_images"],
     "data.tables": ["read_table"],
     "errors": ["DivergenceError", "Notice"],
+    "estimators.crf": ["ChainCRF"],
     "estimators.files": ["load"],
+    "estimators.kernel": ["KernelClassifier", "KernelRegressor"],
+    "estimators.linear": ["LinearClassifier", "LinearRegressor"],
     "estimators.mlp": ["MLPClassifier", "MLPRegressor"],
     "estimators.networks": ["NetworkClassifier", "NetworkRegressor"],
+    "estimators.trees": ["BoostedTreesClassifier", "BoostedTreesRegressor"],
     "training.augmentation": ["Augmentation"],
 }
 

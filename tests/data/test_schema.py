@@ -4,7 +4,8 @@ import pytest
 from sklearn import preprocessing
 
 import slopewise as sw
-from slopewise.data.features import as_table, fit_table
+from slopewise.data.features import fit_table
+from slopewise.data.parts import as_table
 from slopewise.data.inference import likely_sentinel
 from slopewise.data.schema import Schema
 

@@ -20,29 +20,32 @@ def blocks_of(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def moments(x: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's mean, standard deviation and whether it has gaps. Infinities give NaN."""
     # Sums about a typical value keep their digits, however large the offset is; the unit keeps squares in range.
     sample = x[:: max(1, len(x) // 64)].astype(np.float64)
     origin = np.nan_to_num(np.fmax.reduce(sample), posinf=0, neginf=0)
     unit = np.nan_to_num(origin - np.fmin.reduce(sample), posinf=0)
     unit = np.where((unit > 1e100) | ((unit < 1e-100) & (unit > 0)), unit, 1.0)
-    sums, squares, counts = np.zeros((3, x.shape[1]))
+    (sums, squares, counts), has_gaps = np.zeros((3, x.shape[1])), np.zeros(x.shape[1], bool)
     with np.errstate(all="ignore"):
         for rows in blocks_of(*x.shape):
             block = x[rows] - origin
             if (unit != 1).any():
                 block /= unit
-            total = np.einsum("ij->j", block)
-            counts += len(block)
+            shares = np.ones(len(block)) if weights is None else weights[rows]
+            total = np.einsum("ij,i->j", block, shares)
+            counts += shares.sum()
             if np.isnan(total).any():
                 gaps = np.isnan(block)
-                block[gaps] = 0
-                counts, total = counts - gaps.sum(axis=0), block.sum(axis=0)
-            sums, squares = sums + total, squares + np.einsum("ij,ij->j", block, block)
-        mean = sums / np.maximum(counts, 1)
-        deviation = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - mean**2, 0))
-    return origin + mean * unit, deviation * unit, counts < len(x)
+                block[gaps], has_gaps = 0, has_gaps | gaps.any(axis=0)
+                counts, total = counts - np.einsum("ij,i->j", gaps, shares), np.einsum("ij,i->j", block, shares)
+            sums += total
+            squares += np.einsum("ij,ij->j", block, block if weights is None else block * shares[:, None])
+        counts = np.where(counts > 0, counts, 1)
+        variance = squares / counts - (sums / counts) ** 2
+        deviation = np.sqrt(np.where(variance < 1e-14 * squares / counts, 0, variance))
+    return origin + sums / counts * unit, deviation * unit, has_gaps
 
 
 def _plain_mean(x: np.ndarray) -> np.ndarray | None:
@@ -64,12 +67,12 @@ class Scaler(Part):
     rotation: np.ndarray | None = None
 
     @staticmethod
-    def fit(x: np.ndarray, scaling: str | None) -> tuple[Scaler, np.ndarray]:
+    def fit(x: np.ndarray, scaling: str | None, weights: np.ndarray | None = None) -> tuple[Scaler, np.ndarray]:
         """The scaler, and which columns have gaps."""
         check_choice("scaling", scaling, SCALINGS)
         if scaling is None and (mean := _plain_mean(x)) is not None:
             return Scaler(mean, np.zeros_like(mean), np.ones_like(mean)), np.zeros(len(mean), bool)
-        fill, spread, has_gaps = moments(x)
+        fill, spread, has_gaps = moments(x, weights)
         centre = fill
         if scaling is None:
             centre, spread = np.zeros_like(fill), np.ones_like(fill)

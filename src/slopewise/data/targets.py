@@ -82,16 +82,16 @@ class Labels(Part):
             found = [exact.get(label, loose.get(key_of(label), -1)) for label in distinct.tolist()]
         return np.array([*found, -1])[codes]
 
-    def encode(self, y: np.ndarray, known: np.ndarray) -> np.ndarray:
+    def encode(self, y: np.ndarray, known: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         if y.shape[1:] != ((len(self.classes),) if self.several else ()):
             raise ValueError(f"y has the shape {y.shape}, unlike the y that the model was first fitted to.")
         if self.several:
-            return np.where(y == 1, np.float32(1), np.float32(-1))
+            return np.where(y == 1, 1, -1).astype(dtype)
         numbers = self.numbers_of(y)
         if (strange := (numbers < 0) & known).any():
             label = y[strange].tolist()[0]
             raise ValueError(f"{label!r} is not one of the model's classes. {suggestion(label, self.classes.tolist())}")
-        return (2 * numbers - 1 if self.outputs == 1 else numbers).astype(np.float32)[:, None]
+        return (2 * numbers - 1 if self.outputs == 1 else numbers).astype(dtype)[:, None]
 
     def strata(self, targets: np.ndarray) -> np.ndarray | None:
         """Each row's class number."""
@@ -180,12 +180,12 @@ class Quantities(Part):
     def outputs(self) -> int:
         return len(self.centre)
 
-    def encode(self, y: np.ndarray, known: np.ndarray) -> np.ndarray:
+    def encode(self, y: np.ndarray, known: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         numbers = _as_numbers(y)
         if numbers.shape[1] != self.outputs:
             raise ValueError(f"y has {numbers.shape[1]} targets, but the model was first fitted to {self.outputs}.")
         with np.errstate(over="ignore"):
-            targets = np.where(known[:, None], (numbers - self.centre) / self.scale, 0).astype(np.float32, order="C")
+            targets = np.where(known[:, None], (numbers - self.centre) / self.scale, 0).astype(dtype, order="C")
         if not np.isfinite(targets).all():
             raise ValueError("y holds infinity, or a number too large for float32.")
         return targets

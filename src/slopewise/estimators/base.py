@@ -28,7 +28,7 @@ from slopewise.training.splits import hold_out
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
-    """A family adds its own arguments, `fit`, and `_scores`; a front from `tasks` adds the predictions."""
+    """A family adds its own arguments, `fit`, and `_evaluate`; a front from `tasks` adds the predictions."""
 
     loss: Any = "auto"
     penalty: Any = "l2"
@@ -46,6 +46,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
     _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss"
     _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
     _is_classification: ClassVar[bool]
+    _dtype: ClassVar[type] = np.float32  # of the targets
 
     if TYPE_CHECKING:  # fitted attributes, which must not become arguments
 
@@ -103,6 +104,9 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         for name in [name for name in vars(self) if name in self._saved or (name[0] != "_" and name[-1] == "_")]:
             delattr(self, name)
 
+    def _usual_loss(self) -> str:
+        return "logistic" if self._is_classification else "squared"
+
     def _threads(self) -> int:
         if is_auto(self.n_threads):
             return available_cores()
@@ -147,7 +151,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
             )
         if not known.all():
             notify(f"{(~known).sum():,} of {count:,} rows have no target, and are left out.")
-        targets, weights = self._targets.encode(y, known), None
+        targets, weights = self._targets.encode(y, known, self._dtype), None
         if sample_weight is not None:
             weights = np.asarray(sample_weight, np.float64) * (np.ones(count) if np.isscalar(sample_weight) else 1)
             if weights.shape != (count,) or not np.isfinite(weights).all() or weights.min() < 0:
@@ -181,7 +185,7 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
     ) -> list[list[Examples]]:
         """`count` different lists of training examples and, where there are enough rows, validation examples."""
         groups, times = [
-            _ranks(name, each, len(examples.targets)) for name, each in (("groups", groups), ("times", times))
+            ranks_of(name, each, len(examples.targets)) for name, each in (("groups", groups), ("times", times))
         ]
         if not fraction:
             return [[examples]] * count
@@ -202,10 +206,15 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         """f(x) for each row, with one column per output."""
+        self._check_fitted()
+        return self._evaluate(self._encode(X))
+
+    def _evaluate(self, inputs: Any) -> np.ndarray:
+        """`_scores` of encoded inputs."""
         raise NotImplementedError
 
 
-def _ranks(name: str, values: Any, count: int) -> np.ndarray | None:
+def ranks_of(name: str, values: Any, count: int) -> np.ndarray | None:
     if values is None:
         return None
     ranks, _ = pd.factorize(pd.Series(np.asarray(values).ravel()), sort=True)

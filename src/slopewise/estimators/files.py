@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,7 +23,7 @@ class Saveable:
     _saved: ClassVar[tuple[str, ...]] = ()
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the model to one file, which `slopewise.load` opens. The file holds no code and no training rows."""
+        """Write the model to one file, which `slopewise.load` opens. It holds no code."""
         check_is_fitted(self)
         kind = next(each for each in type(self).__mro__ if each.__module__.startswith("slopewise."))
         arguments = {name: getattr(self, name) for name in kind().get_params(deep=False)}
@@ -66,7 +67,11 @@ def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
         return {"bunch" if isinstance(value, Bunch) else "dict": pairs}
     if isinstance(value, Part):
         fields = dict(zip(value.fields(), each(value.fields().items()), strict=True))
-        return {"part" if value.is_built_in() else "own part": [type(value).__name__, fields]}
+        return {"part" if value.is_built_in() else "own part": [value.file_name, fields]}
+    if sparse.issparse(value):
+        return {"sparse": _describe([value.data, value.indices, value.indptr, value.shape], arrays, path)}
+    if callable(value) and not isinstance(value, type):
+        return {"own function": getattr(value, "__name__", type(value).__name__)}
     if isinstance(value, Network):
         return {"network": _describe(value.state(), arrays, path)}
     raise TypeError(f"{path} cannot be saved: a model file holds numbers, text and parts, not {type(value).__name__}.")
@@ -76,7 +81,7 @@ class _MissingPartError(Exception):
     pass
 
 
-def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, type[Part]]) -> Any:
+def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, Any]) -> Any:
     def inner(item: Any) -> Any:
         return _rebuild(item, arrays, own)
 
@@ -99,6 +104,15 @@ def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[st
             if tag == "own part" and name not in own:
                 raise _MissingPartError(name)
             return (Part.built_in if tag == "part" else own)[name].from_fields({k: inner(v) for k, v in fields.items()})
+        case "own function":
+            if content not in own:
+                raise _MissingPartError(content)
+            return own[content]
+        case "sparse":
+            *arrays_of_matrix, shape = inner(content)
+            matrix = sparse.csr_array(tuple(arrays_of_matrix), shape)
+            matrix.check_format()
+            return matrix
         case "network":
             return Network.from_state(inner(content))
     raise ValueError(f"it holds a {tag!r}")
@@ -107,12 +121,12 @@ def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[st
 def load(path: storage.PathLike, *, parts: Iterable[Any] = (), device: str = "cpu") -> Any:
     """Open a model that `save` wrote.
 
-    `parts` lists the classes of any activations, losses or layers of your own that the model uses. `device` is
+    `parts` lists any activations, losses, layers or kernels of your own that the model uses. `device` is
     where a network will run, wherever it was trained.
     """
     description, arrays = storage.read_file(path)
-    classes = [part if isinstance(part, type) else type(part) for part in parts]
-    own = {kind.__name__: kind for kind in classes if issubclass(kind, Part)}
+    parts = [type(part) if isinstance(part, Part) else part for part in parts]
+    own = {getattr(part, "__name__", type(part).__name__): part for part in parts}
     try:
         kind = getattr(slopewise, description["estimator"])
         if not issubclass(kind, Saveable):

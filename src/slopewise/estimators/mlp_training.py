@@ -180,10 +180,11 @@ def minimize(model: Any, network: Network, examples: Examples, loss: Loss) -> di
             stacklevel=4,
         )
     model.loss_ = function(result.x)[0]
+    mean_loss = model.loss_ - function.penalty_at(result.x)
     if (offsets := _loss_offsets(loss, examples)) is not None:
         model.loss_ += examples.mean(offsets)
     elif loss.task != "classification":
-        model.loss_ -= function.loss * (1 - 1 / examples.targets.shape[1])
+        model.loss_ -= mean_loss * (1 - 1 / examples.targets.shape[1])
     return each.read()
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from slopewise import nn
 from slopewise.backends import create_backend
-from slopewise.data.features import as_table, fit_table
+from slopewise.data.features import fit_table
+from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images, normalization, sides_of
 from slopewise.formulas.losses import Poisson
 from slopewise.training.architecture import Architecture

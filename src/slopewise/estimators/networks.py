@@ -138,8 +138,7 @@ class _NetworkEstimator(Estimator):
         """Forget any earlier model, and fit the encodings. Returns the encoded inputs, and their scaling."""
         self._forget()
         self._encoding, inputs, scaling = fit_encoding(self, X, incremental)
-        usual = "logistic" if self._is_classification else "squared"
-        loss = recipes.resolve_loss(usual if is_auto(self.loss) else self.loss, self._is_classification)
+        loss = recipes.resolve_loss(self._usual_loss() if is_auto(self.loss) else self.loss, self._is_classification)
         self._fit_targets(y, loss, scaling is not None and getattr(self, "output_activation", None) is None)
         return inputs, scaling
 
@@ -191,9 +190,8 @@ class _NetworkEstimator(Estimator):
             network.move_to(*placement)
         return self._networks
 
-    def _scores(self, X: Any) -> np.ndarray:
-        self._check_fitted()
-        inputs, networks = self._encode(X), self._placed()
+    def _evaluate(self, inputs: Any) -> np.ndarray:
+        networks = self._placed()
         total = networks[0].evaluate(inputs).astype(np.float64)
         for network in networks[1:]:
             total += network.evaluate(inputs)

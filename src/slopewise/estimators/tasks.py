@@ -21,7 +21,7 @@ from slopewise.training.situation import is_auto
 
 
 def _gives_probabilities(model: Any) -> bool:
-    loss = getattr(model, "_loss", None) or ("logistic" if is_auto(model.loss) else model.loss)
+    loss = getattr(model, "_loss", None) or (model._usual_loss() if is_auto(model.loss) else model.loss)
     try:
         loss = Loss.resolve(loss, "loss")
     except ValueError:

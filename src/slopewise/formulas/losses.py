@@ -9,22 +9,50 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
+
+import numpy as np
 
 from slopewise.errors import check_number
 from slopewise.formulas.functions import Array, Namespace, sigmoid, softplus
 from slopewise.formulas.parts import Part
 
 __all__ = [
-    "Absolute", "Hinge", "Huber", "Logistic", "Loss", "Perceptron", "Poisson", "Quantile", "Softmax", "Squared",
-    "SquaredHinge",
+    "Absolute", "Exponential", "Hinge", "Huber", "Logistic", "Loss", "Perceptron", "Poisson", "Quantile", "Softmax",
+    "Squared", "SquaredHinge",
 ]  # fmt: skip
+
+
+def per_output(xp: Namespace, targets: Array, outputs: Array) -> Array:
+    """Targets as losses take them. Class numbers become +1 in their own column, and -1 in the others."""
+    return targets if targets.shape[-1] == outputs.shape[-1] else xp.where(targets == outputs, 1.0, -1.0)
+
+
+class Kink(NamedTuple):
+    """A loss as the highest of the lines u (f - position) - softness u^2 / 2, for slopes u from `low` to `high`."""
+
+    position: Array
+    low: Array
+    high: Array
+    softness: float = 0.0
+
+    def line(self, slope: Array, f: Array) -> Array:
+        return slope * (f - self.position - self.softness / 2 * slope if self.softness else f - self.position)
+
+
+def _margin_kink(y: Array, margin: float, steepest: float = 1.0, softness: float = 0.0) -> Kink:
+    return Kink(margin * y, np.where(y > 0, -steepest, 0.0), np.where(y > 0, 0.0, steepest), softness)
+
+
+def _positive_shares(y: Array, shares: Array) -> Array:
+    return np.clip((shares * (y > 0)).sum(axis=0), 1e-10, 1 - 1e-10)
 
 
 class Loss(Part, ABC):
     """Subclass this with `value` and `gradient`, and your loss runs compiled like ours.
 
-    Define `probability(xp, f)` too if the scores stand for probabilities.
+    Define `probability(xp, f)` too if the scores stand for probabilities, and `curvature(xp, f, y)`, the second
+    derivative, if trees should take Newton steps.
     """
 
     task: ClassVar[str | None] = None  # "classification", "regression", or None for either
@@ -40,6 +68,17 @@ class Loss(Part, ABC):
     def prediction(self, xp: Namespace, f: Array) -> Array:
         """The number that a regressor predicts for the score `f`."""
         return f
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        """The score for each output that is best when nothing is known of a row. `shares` add up to 1."""
+        low, high = np.minimum(y.min(axis=0), 0) - 30.0, np.maximum(y.max(axis=0), 0) + 30.0
+        rows = slice(None, None, -(-len(y) // 20_000))
+        with np.errstate(all="ignore"):
+            for _ in range(50):
+                middle = (low + high) / 2
+                falls = (shares[rows] * self.gradient(np, middle + 0 * y[rows], y[rows])).sum(axis=0) < 0
+                low, high = np.where(falls, middle, low), np.where(falls, high, middle)
+        return (low + high) / 2
 
 
 @dataclass(frozen=True)
@@ -63,8 +102,16 @@ class Logistic(Loss):
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return y * (self.label_smoothing / 2 - sigmoid(xp, -y * f))
 
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        small = xp.exp(-xp.abs(f))
+        return small / (1 + small) ** 2
+
     def probability(self, xp: Namespace, f: Array) -> Array:
         return sigmoid(xp, f)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        positive = _positive_shares(y, shares)
+        return np.log(positive / (1 - positive))
 
 
 @dataclass(frozen=True)
@@ -95,6 +142,36 @@ class Softmax(Loss):
         odds = xp.exp(f - xp.max(f, axis=-1, keepdims=True))
         return odds * (1 / xp.sum(odds, axis=-1, keepdims=True))
 
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        probability = self.probability(xp, f)
+        return probability * (1 - probability)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        logarithms = np.log(_positive_shares(y, shares))
+        return logarithms - logarithms.mean()
+
+
+@dataclass(frozen=True)
+class Exponential(Loss):
+    """exp(-y f): AdaBoost's loss. The score is half the log-odds."""
+
+    task, file_name = "classification", "ExponentialLoss"
+
+    def value(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return xp.exp(-y * f)
+
+    def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return -y * xp.exp(-y * f)
+
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return xp.exp(-y * f)
+
+    def probability(self, xp: Namespace, f: Array) -> Array:
+        return sigmoid(xp, 2 * f)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        return Logistic().best_constant(y, shares) / 2
+
 
 @dataclass(frozen=True)
 class Hinge(Loss):
@@ -108,6 +185,12 @@ class Hinge(Loss):
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return xp.where(y * f < 1, -y, 0.0)
 
+    def kink(self, y: Array) -> Kink:
+        return _margin_kink(y, 1.0)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        return 2 * _positive_shares(y, shares) - 1  # not the best, which lies on the kink and is a poor start
+
 
 @dataclass(frozen=True)
 class SquaredHinge(Loss):
@@ -120,6 +203,15 @@ class SquaredHinge(Loss):
 
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return -2 * y * xp.maximum(1 - y * f, 0.0)
+
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return xp.where(y * f < 1, 2.0, 0.0)
+
+    def kink(self, y: Array) -> Kink:
+        return _margin_kink(y, 1.0, np.inf, 0.5)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        return (shares * y).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -139,6 +231,9 @@ class Perceptron(Loss):
         # A score exactly on the margin updates too; otherwise margin 0 would never leave w = 0.
         return xp.where(y * f <= self.margin, -y, 0.0)
 
+    def kink(self, y: Array) -> Kink:
+        return _margin_kink(y, self.margin)
+
 
 @dataclass(frozen=True)
 class Squared(Loss):
@@ -149,6 +244,12 @@ class Squared(Loss):
 
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return f - y
+
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return 0 * f + 1
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        return (shares * y).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -162,6 +263,9 @@ class Absolute(Loss):
 
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return xp.sign(f - y)
+
+    def kink(self, y: Array) -> Kink:
+        return Kink(y, -1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -181,6 +285,9 @@ class Huber(Loss):
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return xp.clip(f - y, -self.delta, self.delta)
 
+    def kink(self, y: Array) -> Kink:
+        return Kink(y, -self.delta, self.delta, 1.0)
+
 
 @dataclass(frozen=True)
 class Quantile(Loss):
@@ -198,6 +305,9 @@ class Quantile(Loss):
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return xp.where(f < y, -self.level, 1 - self.level)
 
+    def kink(self, y: Array) -> Kink:
+        return Kink(y, -self.level, 1 - self.level)
+
 
 @dataclass(frozen=True)
 class Poisson(Loss):
@@ -210,6 +320,12 @@ class Poisson(Loss):
 
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
         return xp.exp(f) - y
+
+    def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
+        return xp.exp(f)
+
+    def best_constant(self, y: Array, shares: Array) -> Array:
+        return np.log((shares * y).sum(axis=0) + 1e-12)
 
     def prediction(self, xp: Namespace, f: Array) -> Array:
         return xp.exp(f)

@@ -21,10 +21,12 @@ class Part:
 
     built_in: ClassVar[dict[str, type[Part]]] = {}
     alias: ClassVar[str | None] = None  # the part's usual name, where that is not its class name in snake case
+    file_name: ClassVar[str]  # its name in a model file: the class name, unless another part has that
 
     def __init_subclass__(cls) -> None:
+        cls.file_name = vars(cls).get("file_name", cls.__name__)
         if cls.__module__.startswith("slopewise.") and not cls.__name__.startswith("_"):
-            Part.built_in[cls.__name__] = cls
+            Part.built_in[cls.file_name] = cls
 
     @classmethod
     def declared(cls) -> tuple[dataclasses.Field[Any], ...]:
@@ -38,7 +40,7 @@ class Part:
 
     @classmethod
     def is_built_in(cls) -> bool:
-        return Part.built_in.get(cls.__name__) is cls
+        return Part.built_in.get(cls.file_name) is cls
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:

@@ -39,6 +39,8 @@ class L2(Penalty):
 class L1(Penalty):
     """sum |w|."""
 
+    l1_ratio = 1.0
+
     def value(self, xp: Namespace, w: Array) -> Array:
         return xp.abs(w)
 

@@ -73,7 +73,7 @@ class Schedule:
             np.array([pointer for group in pointers for pointer in group], np.int64),
         ]
         header = [*(table.ctypes.data for table in self._tables), len(stages), self.threads, len(tasks)]
-        self._header = np.array([*header, *_waiting_functions()], np.int64)
+        self._header = np.array([*header, *waiting_functions()], np.int64)
         self._header_address = self._header.ctypes.data
 
     def run(self, bases: Sequence[int], steps: int, ticks: np.ndarray | None = None) -> None:
@@ -102,7 +102,7 @@ class Schedule:
 
 
 @functools.cache
-def _waiting_functions() -> tuple[int, int, int]:
+def waiting_functions() -> tuple[int, int, int]:
     """The addresses of the system's yield and sleep, and the argument for a short sleep."""
     if sys.platform == "win32":
         functions, nap = (ctypes.windll.kernel32.SwitchToThread, ctypes.windll.kernel32.Sleep), 1

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from slopewise.formulas.losses import Logistic, Softmax
-from slopewise.training.problem import per_output
+from slopewise.formulas.losses import Logistic, Softmax, per_output
 
 MOST_SCORES = 200_000
 FACTORS = 0.02, 8.0

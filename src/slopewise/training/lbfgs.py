@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
 
 from slopewise.formulas.optim import LBFGS
 from slopewise.program import Program
+from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.training.loop import Report
 from slopewise.training.network import in_batches
 from slopewise.training.objective import NetworkSolver, Objective
-
-SUFFICIENT_DECREASE, CURVATURE, MOST_TRIALS = 1e-4, 0.9, 25
 
 
 class FullObjective:
@@ -32,7 +30,10 @@ class FullObjective:
         self._penalised = np.repeat(
             [each.role == "weight" for each in self.parameters], np.diff(self._edges, prepend=0)
         )
-        self.loss = float("nan")  # of the last call, without the penalty
+
+    def penalty_at(self, point: np.ndarray) -> float:
+        penalty, alpha = self.objective.penalty, self.objective.alpha
+        return float(alpha * penalty.value(np, point[self._penalised]).sum()) if penalty and alpha else 0.0
 
     def read(self) -> np.ndarray:
         arrays = self.network.read(each.name for each in self.parameters).values()
@@ -55,16 +56,11 @@ class FullObjective:
                 gradient += (
                     np.concatenate([results[each.name].ravel() for each in self.parameters], dtype=np.float64) * count
                 )
-            value = self.loss = total / len(objective.examples)
+            value = total / len(objective.examples) + self.penalty_at(point)
             gradient /= len(objective.examples)
             if objective.penalty and objective.alpha:
-                value += objective.alpha * objective.penalty.value(np, point[self._penalised]).sum()
                 gradient[self._penalised] += objective.alpha * objective.penalty.gradient(np, point[self._penalised])
         return float(value), gradient
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.einsum("i,i", a, b))  # not BLAS, whose threads would spin on the cores that ours need
 
 
 class QuasiNewton(NetworkSolver):
@@ -73,59 +69,19 @@ class QuasiNewton(NetworkSolver):
     def __init__(self, objective: Objective, settings: LBFGS) -> None:
         super().__init__(objective)
         self.function, self.tolerance = FullObjective(objective), settings.tolerance
-        self.pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=settings.memory)
-        self.point = self.function.read()
-        self.value, self.gradient = self.function(self.point)
-        self.first_loss = self.function.loss
-
-    def _direction(self) -> np.ndarray:
-        """The two-loop recursion: minus the gradient, times the inverse curvature that the pairs suggest."""
-        direction, shares = -self.gradient, []
-        for step, change in reversed(self.pairs):
-            shares.append(_dot(step, direction) / _dot(step, change))
-            direction = direction - shares[-1] * change
-        if not self.pairs:
-            return direction / max(1.0, _dot(direction, direction) ** 0.5)
-        step, change = self.pairs[-1]
-        direction = direction * (_dot(step, change) / _dot(change, change))
-        for (step, change), share in zip(self.pairs, reversed(shares), strict=True):
-            direction = direction + (share - _dot(change, direction) / _dot(step, change)) * step
-        return direction
-
-    def _search(self, direction: np.ndarray) -> tuple[float, float, np.ndarray, float] | None:
-        """Bisect for a step that meets the weak Wolfe conditions, which suit objectives with kinks."""
-        slope, low, high, length, found = _dot(self.gradient, direction), 0.0, np.inf, 1.0, None
-        for _ in range(MOST_TRIALS):
-            value, gradient = self.function(self.point + length * direction)
-            if not value < self.value + SUFFICIENT_DECREASE * length * slope:
-                high = length
-            else:
-                low, found = length, (length, value, gradient, self.function.loss)
-                if _dot(gradient, direction) >= CURVATURE * slope:
-                    break
-            length = 2 * low if high == np.inf else (low + high) / 2
-        return found
+        self.state = LimitedMemory(self.function, self.function.read(), settings.memory)
+        self.first_loss = self.state.value - self.function.penalty_at(self.state.point)
 
     def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float | None:
-        if not np.isfinite(self.value):
-            return self.value
-        found = None
+        state = self.state
+        if not np.isfinite(state.value):
+            return state.value
         try:
-            while np.abs(self.gradient).max() > self.tolerance:
-                direction = self._direction()
-                found = self._search(direction)
-                if found or not self.pairs:
-                    break
-                self.pairs.clear()  # what they remember misleads, so try the plain gradient
-            if found is None:
+            if np.abs(state.gradient).max() <= self.tolerance or not state.step():
                 return None
-            self.rate, self.value, gradient, loss = found
-            step, change = self.rate * direction, gradient - self.gradient
-            if _dot(step, change) > 1e-10 * _dot(change, change):
-                self.pairs.append((step, change))
-            self.point, self.gradient = self.point + step, gradient
         finally:
-            self.function.write(self.point)  # and not a trial point, even after Ctrl-C
+            self.function.write(state.point)  # and not a trial point, even after Ctrl-C
         self.network.clock.epochs += 1
+        self.rate, loss = state.length, state.value - self.function.penalty_at(state.point)
         report(1.0, loss)
         return loss

@@ -161,7 +161,7 @@ def train(
                 break
             entries = [run.entry for run in runs if run.entry]
             entry = {name: sum(each[name] for each in entries) / len(entries) for name in entries[0]}
-            _record(history, entry | {"seconds": time.perf_counter() - start})
+            record(history, entry | {"seconds": time.perf_counter() - start})
             if observer.end_epoch(history) or budget.used() >= 1 or all(run.is_done for run in runs):
                 break
     finally:
@@ -174,9 +174,11 @@ def train(
         run.check()
 
 
-def _record(history: History, entry: dict[str, float]) -> None:
+def record(history: History, entry: dict[str, float]) -> None:
     """Keep every list equally long, though an earlier fit may have had no validation, or a later one."""
     done = len(history.get("epoch", []))
     entry = {"epoch": done + 1} | entry
     for name in {**entry, **history}:
-        history.setdefault(name, [math.nan] * done).append(entry.get(name, math.nan))
+        if name not in history:
+            history[name] = [math.nan] * done
+        history[name].append(entry.get(name, math.nan))

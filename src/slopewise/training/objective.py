@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slopewise.backends.base import Runner
-from slopewise.formulas.losses import Loss
+from slopewise.formulas.losses import Loss, per_output
 from slopewise.formulas.penalties import Penalty
 from slopewise.nn.scope import Mode, Tape
 from slopewise.program import Program, Value, record
@@ -17,7 +17,7 @@ from slopewise.program.operations import CHANNELS, ROWS
 from slopewise.training.architecture import batch_rows
 from slopewise.training.augmentation import Augmentation
 from slopewise.training.network import Network, in_batches
-from slopewise.training.problem import Examples, per_output
+from slopewise.training.problem import Examples
 
 # Batch norm's running statistics lag behind the weights unless an epoch is long. They are then measured anew.
 LONG_EPOCH_STEPS = 300

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.formulas.functions import Array, Namespace
-from slopewise.formulas.losses import Loss
+from slopewise.formulas.losses import Loss, per_output
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,3 @@ class Examples:
         targets = per_output(np, self.targets[self.rows], np.arange(scores.shape[1]))
         with np.errstate(all="ignore"):
             return self.mean(loss.value(np, scores, targets).sum(axis=1))
-
-
-def per_output(xp: Namespace, targets: Array, outputs: Array) -> Array:
-    """Targets as losses take them. Class numbers become +1 in their own column, and -1 in the others."""
-    return targets if targets.shape[-1] == outputs.shape[-1] else xp.where(targets == outputs, 1.0, -1.0)

@@ -1,0 +1,63 @@
+"""The estimators whose f is w . x + b."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from slopewise.estimators.convex import ConvexEstimator
+from slopewise.estimators.tabular import Job
+from slopewise.estimators.tasks import Classifier, Regressor
+from slopewise.solvers.parallel import blas_threads
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _LinearEstimator(ConvexEstimator):
+    def _learn(self, job: Job) -> None:
+        with blas_threads(self._threads()):
+            self._weights = self._solve(job, self._choose_alpha(job))
+        self._loss = job.loss
+
+    def _evaluate(self, inputs: Any) -> np.ndarray:
+        return inputs @ self._weights[:-1] + self._weights[-1]
+
+    def _columns(self) -> Any:
+        self._check_fitted()
+        return getattr(self._encoding, "table", self._encoding)
+
+    def _unscaled(self) -> np.ndarray:
+        weights = self._columns().unscaled(self._weights).T
+        return weights[0] if getattr(self._targets, "is_vector", False) else weights
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """w in the inputs' own units: (outputs, features), or (features,) for a regressor whose y had one axis."""
+        return self._unscaled()[..., :-1]
+
+    @property
+    def intercept_(self) -> Any:
+        """b, to go with `coef_`."""
+        return self._unscaled().T[-1]
+
+    @property
+    def feature_names_(self) -> np.ndarray:
+        """What each column of `coef_` multiplies: a number, a gap's mark, a level or a word."""
+        return np.array(self._columns().feature_names(), object)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearClassifier(Classifier, _LinearEstimator):
+    """A linear rule for labels. It minimises mean loss(w . x + b, y) + alpha R(w), on scaled inputs.
+
+    By default that is logistic regression, with alpha chosen by validation. docs/convex.md lists the arguments.
+    """
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearRegressor(Regressor, _LinearEstimator):
+    """A linear rule for numbers. It minimises mean loss(w . x + b, y) + alpha R(w), on scaled inputs.
+
+    By default that is ridge regression, with alpha chosen by validation. docs/convex.md lists the arguments.
+    """

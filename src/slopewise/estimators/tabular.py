@@ -1,0 +1,125 @@
+"""The fit that linear rules, kernel machines and trees share. To them an image is a row of pixels."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.callback import with_callbacks
+
+from slopewise.data.parts import as_table
+from slopewise.data.pixels import ImageEncoding, as_images
+from slopewise.errors import check_number, check_whole
+from slopewise.estimators.base import Estimator, ranks_of
+from slopewise.estimators.observers import observing
+from slopewise.formulas.losses import Loss
+from slopewise.formulas.parts import Part
+from slopewise.formulas.penalties import Penalty
+from slopewise.training.loop import Budget, Observer
+from slopewise.training.problem import Examples
+from slopewise.training.recipes import resolve_loss
+from slopewise.training.situation import is_auto
+
+
+class Job(NamedTuple):
+    """One call of `fit`, with its data encoded."""
+
+    examples: Examples
+    validation: Examples | None  # the user's own
+    groups: np.ndarray | None
+    times: np.ndarray | None
+    loss: Loss
+    penalty: Penalty | None
+    seed: int
+    budget: Budget
+    data: dict[str, Any]  # what callbacks may ask for
+
+
+@dataclass(frozen=True, eq=False)
+class PixelRows(Part):
+    images: ImageEncoding
+    table: Any
+    schema = None
+
+    def transform(self, X: Any, owner: str) -> Any:
+        pixels = self.images.transform(X, owner)
+        return self.table.transform(pixels.reshape(len(pixels), -1), owner)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TableEstimator(Estimator):
+    """A family adds `_fit_encoding`, `_learn` and `_evaluate`."""
+
+    _part_kinds: ClassVar[dict[str, type[Part]]] = {"loss": Loss, "penalty": Penalty}
+
+    @with_callbacks
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> Self:
+        """Train on a table, an array, a sparse matrix or images.
+
+        Whatever is chosen by validation uses `X_val` and `y_val` if given. Otherwise rows are held out: the latest
+        by `times`, whole `groups`, or at random within each class.
+        """
+        self._check_arguments()
+        budget = Budget(self.seconds)
+        with self._unchanged_on_failure():
+            targets, images = self._read_targets(y), as_images(X)
+            self._forget()
+            pictures, pixels = (None, None) if images is None else ImageEncoding.fit(images, None, None)
+            table = as_table(X if pixels is None else pixels.reshape(len(pixels), -1))
+            loss = resolve_loss(self._usual_loss() if is_auto(self.loss) else self.loss, self._is_classification)
+            self._note_columns(table)
+            self._note_target_names(y)
+            self._fit_targets(targets[0][targets[1]], loss, standardize=False)
+            examples = self._examples(table, targets, sample_weight)
+            encoding, inputs = self._fit_encoding(table, examples)
+            self._encoding, self.history_ = PixelRows(pictures, encoding) if pictures else encoding, {}
+            job = Job(
+                replace(examples, inputs=inputs),
+                self._given_validation(X_val, y_val, sample_weight_val),
+                ranks_of("groups", groups, table.shape[0]),
+                ranks_of("times", times, table.shape[0]),
+                self._targets.adapt(loss),
+                None if self.penalty is None else Penalty.resolve(self.penalty, "penalty"),
+                self._seed(),
+                budget,
+                {"X": X, "y": y, "metadata": {} if sample_weight is None else {"sample_weight": sample_weight}},
+            )
+            self._learn(job)
+        return self
+
+    def _check_arguments(self) -> None:
+        self._check_given(check_number, "seconds", ends="()")
+        self._check_given(check_number, "alpha")
+        self._check_given(check_number, "validation_fraction", low=0, high=1)
+        self._check_given(check_whole, "patience")
+
+    def _check_given(self, check: Any, *names: str, **limits: Any) -> None:
+        for name in names:
+            if (value := getattr(self, name)) is not None and not is_auto(value):
+                check(name, value, **limits)
+
+    def _given(self, name: str, usual: Any) -> Any:
+        return usual if is_auto(value := getattr(self, name)) else value
+
+    def _observing(self, job: Job, epochs: int, score_name: str = "") -> AbstractContextManager[Observer]:
+        return observing(self, epochs, score_name, job.data)
+
+    def _fit_encoding(self, table: Any, examples: Examples) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def _learn(self, job: Job) -> None:
+        """Set `_loss` and `recipe_`, and whatever `_evaluate` needs."""
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Linear rules: f(x) = w . x + b."""
