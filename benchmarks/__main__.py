@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, speed
+from benchmarks import accuracy, convex, speed
 
 SUITES = {
     suite.__name__: suite
@@ -18,22 +18,26 @@ SUITES = {
         speed.gpu,
         accuracy.images,
         accuracy.tables,
+        convex.linear,
+        convex.kernel,
+        convex.crf,
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"
+NEED_DATA = {"images", "tables", "linear", "kernel", "crf"}
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", default=USUAL, help=f"any of {', '.join(SUITES)}; by default the first six")
 parser.add_argument("--rounds", type=int, default=2, help="how many turns each contender takes")
 parser.add_argument("--only", default="", help="run only the cases whose name holds this text")
-parser.add_argument("--data", type=Path, help="the folder of real data, for images and tables")
+parser.add_argument("--data", type=Path, help="the folder of real data")
 parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
     parser.error(f"there is no suite {unknown.pop()}")
-if options.data is None and {"images", "tables"} & set(options.suites):
-    parser.error("images and tables need --data")
+if options.data is None and (wanting := NEED_DATA & set(options.suites)):
+    parser.error(f"{wanting.pop()} needs --data")
 for name in options.suites:
     text = SUITES[name](options)
     print(f"\n{name}\n\n{text}", flush=True)

@@ -3,6 +3,13 @@
 import json
 import subprocess
 import sys
+import time
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - start, result
 
 
 def in_process(*arguments):

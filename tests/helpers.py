@@ -25,12 +25,13 @@ def real_data(name):
 
 
 def make_objective(
-    backend, phi, example, rows, batch, outputs=3, loss=None, augmentation=None, pixels=False, **options
+    backend, phi, example, rows, batch, outputs=3, loss=None, augmentation=None, pixels=False, inputs=None, **options
 ):
     """An objective on seeded data, with seeded weights and no parameter left at zero."""
     generator = np.random.default_rng(0)
     shape = (rows, *example) if example[:2] != (1, 1) else (rows, example[2])
-    inputs = generator.integers(0, 256, shape, np.uint8) if pixels else generator.standard_normal(shape, np.float32)
+    if inputs is None:
+        inputs = generator.integers(0, 256, shape, np.uint8) if pixels else generator.standard_normal(shape, np.float32)
     loss = loss or losses.Squared()
     targets = generator.standard_normal((rows, outputs), np.float32)
     if loss.task == "classification":

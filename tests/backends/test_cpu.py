@@ -16,6 +16,7 @@ from slopewise.formulas import losses
 from slopewise.jit import compiler, dispatch
 from slopewise.jit.staging import stage
 from slopewise.jit.target import NEON, CodeGenerationError, runnable_targets
+from slopewise.nn.tabular import TableEmbedding
 from slopewise.program import Program, record
 from slopewise.program.operations import matrix
 from slopewise.training.augmentation import Augmentation
@@ -199,3 +200,11 @@ def test_the_reference_takes_over_where_code_cannot_be_generated(monkeypatch):
     monkeypatch.setattr("slopewise.backends.cpu.backend.dispatcher", refuse)
     with pytest.warns(RuntimeWarning, match="may not be executable"):
         assert create_backend().name == "reference"
+
+
+@TARGETS
+@pytest.mark.parametrize("levels", [(5, 4), (50, 17)])
+def test_a_slice_may_be_broadcast_to_any_width(target, levels):
+    model, generator = nn.Sequential(nn.ReLU(), TableEmbedding(3, levels)), np.random.default_rng(0)
+    inputs = np.column_stack([generator.random((200, 3)), *(generator.integers(0, each, 200) for each in levels)])
+    compare(target, model, (1, 1, 5), 200, 64, inputs=inputs.astype(np.float32))

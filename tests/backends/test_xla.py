@@ -36,6 +36,15 @@ def test_every_layer_matches_the_reference(name):
     )
 
 
+def test_levels_are_looked_up_as_in_the_reference():
+    inputs = np.random.default_rng(0).integers(-1, 40, (60, 3)).astype(np.float32)
+    found, expected = (
+        gradients_on(x, TableEmbedding(1, (40, 40)), (1, 1, 3), 60, 32, inputs=inputs)
+        for x in (create_backend(DEVICE), ReferenceBackend(np.float64))
+    )
+    assert_agree(found, expected)
+
+
 def test_augmentation_draws_the_same_random_numbers_as_the_cpu():
     options = {"augmentation": sw.Augmentation(shift=2, crop=0.5, flip=True, erase=0.5), "pixels": True}
     found, expected = (

@@ -5,8 +5,8 @@ from sklearn import preprocessing
 
 import slopewise as sw
 from slopewise.data.features import fit_table
-from slopewise.data.parts import as_table
 from slopewise.data.inference import likely_sentinel
+from slopewise.data.parts import as_table
 from slopewise.data.schema import Schema
 
 generator = np.random.default_rng(0)

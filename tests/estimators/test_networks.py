@@ -213,7 +213,7 @@ def test_sparse_input_trains_as_dense_input_does():
 def test_default_probabilities_are_calibrated():
     x, y = make_classification(8000, 8, flip_y=0.02, class_sep=2, random_state=0)
     model = sw.NetworkClassifier(random_state=0, epochs=10).fit(x[:3000], y[:3000])
-    raw = clone(model).set_params(calibrate=None).fit(x[:3000], y[:3000])
+    raw = clone(model).set_params(calibrate=None, loss=model.recipe_.loss).fit(x[:3000], y[:3000])
     confidence = model.predict_proba(x[3000:]).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(x[3000:], y[3000:]), abs=0.012)
     assert log_loss(y[3000:], model.predict_proba(x[3000:])) < log_loss(y[3000:], raw.predict_proba(x[3000:]))

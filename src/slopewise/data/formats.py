@@ -54,6 +54,17 @@ def read_bytes(path: Path) -> bytes:
         raise ValueError(f"it is cut off, or is not the compressed file that its name says ({error}).") from error
 
 
+def read_text(path: Path, advice: str) -> str:
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=encodings, threshold=1).best()
+    text = str(decoded).removeprefix("\ufeff")
+    if decoded is None or "\0" in text:
+        raise ValueError(f"it is not text. {advice}")
+    if not text.strip():
+        raise ValueError("it is empty.")
+    return text
+
+
 def open_table(path: Path, sheet: str | int | None, header: bool | None, keeps_text: Callable[[str], bool]) -> Opened:
     if path.suffix.lower() in WORKBOOKS:
         return _workbook(path, sheet, header)
@@ -61,14 +72,7 @@ def open_table(path: Path, sheet: str | int | None, header: bool | None, keeps_t
         raise ValueError("it is not a workbook, so it has no sheets.")
     if path.suffix.lower() in (".parquet", ".pq"):
         return _parquet(path)
-    decoded = charset_normalizer.from_bytes(
-        read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    text = str(decoded).removeprefix("\ufeff")
-    if decoded is None or "\0" in text:
-        raise ValueError("it is not text. Save the table as CSV, Excel, Parquet or JSON Lines.")
-    if not text.strip():
-        raise ValueError("it is empty.")
+    text = read_text(path, "Save the table as CSV, Excel, Parquet or JSON Lines.")
     if re.match(r"\s*(\[\s*)?\{", text):
         return _json_lines(text)
     if _LIBSVM_LINE.match(re.sub(r"\A(\s*#.*\n)*", "", text[: 2**20])):

@@ -1,50 +1,34 @@
-"""What every family shares: its arguments, the way from the user's data to examples, and back to predictions."""
+"""What the families that predict from rows share: the way from the user's data to examples, and back."""
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.callback import CallbackSupportMixin
-from sklearn.exceptions import NotFittedError
 
 from slopewise.data.columns import Column
 from slopewise.data.targets import Labels, Quantities, as_targets
-from slopewise.errors import check_whole, notify
-from slopewise.estimators.files import Saveable
+from slopewise.errors import notify
+from slopewise.estimators.model import Model
 from slopewise.formulas.losses import Loss
-from slopewise.formulas.parts import Part
-from slopewise.jit.threads import available_cores
 from slopewise.training.problem import Examples
 from slopewise.training.situation import is_auto
 from slopewise.training.splits import hold_out
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
+class Estimator(Model):
     """A family adds its own arguments, `fit`, and `_evaluate`; a front from `tasks` adds the predictions."""
 
     loss: Any = "auto"
-    penalty: Any = "l2"
-    alpha: float | str | None = "auto"
     scaling: str | None = "auto"
     kinds: Mapping[Any, str] | None = None
-    validation_fraction: float | str | None = "auto"
-    patience: int | str | None = "auto"
     scoring: Any = "auto"
-    seconds: float | None = None
-    n_threads: int | str = "auto"
-    random_state: Any = None
-    verbose: bool | int = False
 
     _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss"
-    _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
     _is_classification: ClassVar[bool]
     _dtype: ClassVar[type] = np.float32  # of the targets
 
@@ -54,8 +38,6 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
             self._loss: Loss
             self._encoding: Any
             self._networks: list[Any]
-            self.recipe_: Any
-            self.history_: dict[str, list[float]]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_loss")
@@ -65,63 +47,8 @@ class Estimator(Saveable, CallbackSupportMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        arguments = super().get_params(deep=False)
-        parts = {name: part for name, part in arguments.items() if deep and isinstance(part, Part)}
-        return arguments | {f"{name}__{field}": x for name, part in parts.items() for field, x in part.fields().items()}
-
-    def set_params(self, **arguments: Any) -> Self:
-        """As in scikit-learn. `optimizer__momentum=0.9` replaces the part, given or named, with a changed copy."""
-        changes: dict[str, dict[str, Any]] = {}
-        for key in [key for key in arguments if "__" in key]:
-            name, _, field = key.partition("__")
-            changes.setdefault(name, {})[field] = arguments.pop(key)
-        for name, fields in changes.items():
-            part = arguments.get(name, getattr(self, name, None))
-            if name not in self._part_kinds or part is None or is_auto(part):
-                raise ValueError(f"{name}__{next(iter(fields))} needs {name} to be a part or its name, not {part!r}.")
-            part = self._part_kinds[name].resolve(part, name)
-            arguments[name] = part.from_fields(part.fields() | fields)
-        return super().set_params(**arguments)
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-
-    @contextmanager
-    def _unchanged_on_failure(self) -> Iterator[None]:
-        """A fit that fails leaves the earlier model, or none. Ctrl-C is no failure: it leaves the best so far."""
-        earlier = {name: value for name, value in vars(self).items() if "callback" not in name}
-        try:
-            yield
-        except BaseException as error:
-            if isinstance(error, Exception) or not self.__sklearn_is_fitted__():
-                self._forget()
-                self.__dict__.update(earlier)
-            raise
-
-    def _forget(self) -> None:
-        for name in [name for name in vars(self) if name in self._saved or (name[0] != "_" and name[-1] == "_")]:
-            delattr(self, name)
-
     def _usual_loss(self) -> str:
         return "logistic" if self._is_classification else "squared"
-
-    def _threads(self) -> int:
-        if is_auto(self.n_threads):
-            return available_cores()
-        check_whole("n_threads, unless it is 'auto',", self.n_threads)
-        return int(self.n_threads)
-
-    def _seed(self) -> int:
-        state = self.random_state
-        if isinstance(state, np.random.Generator):
-            return int(state.integers(2**31))
-        if state is None or isinstance(state, np.random.RandomState):
-            return int((state or np.random).randint(2**31 - 1))
-        if not isinstance(state, numbers.Integral) or int(state) < 0:
-            raise ValueError(f"random_state must be None, a generator or a whole number from 0, not {state!r}.")
-        return int(state)
 
     def _note_columns(self, table: Any) -> None:
         self.n_features_in_ = int(np.prod(table.shape[1:]))

@@ -78,7 +78,7 @@ class ConvexEstimator(TableEstimator):
         pairs = splits.folds(examples.rows, 5, seed, self._targets.strata(examples.targets), groups, job.times)
         return [[replace(examples, rows=rows) for rows in pair] for pair in pairs]
 
-    def _choose_alpha(self, job: Job) -> float:
+    def _choose_alpha(self, job: Job, alphas: np.ndarray | None = None) -> float:
         examples = job.examples
         if job.penalty is None or not is_auto(self.alpha):
             return float(self.alpha or 0) if job.penalty else 0.0  # type: ignore[arg-type]
@@ -86,7 +86,7 @@ class ConvexEstimator(TableEstimator):
             return 1 / float(len(examples) if examples.weights is None else examples.weights[examples.rows].sum())
         judge, _ = judge_for(self, job.loss, self._given("scoring", "loss"), calibrates=False)
         problems = [(self._problem(job, training), held) for training, held in folds]
-        alphas = alpha_path.candidates(self._problem(job, examples))
+        alphas = alpha_path.candidates(self._problem(job, examples)) if alphas is None else alphas
         alpha, self.path_ = alpha_path.walk(alphas, problems, judge, job.budget)
         return alpha
 

@@ -52,8 +52,8 @@ class _KernelEstimator(ConvexEstimator):
     def _learn(self, job: Job) -> None:
         if job.penalty is not None and type(job.penalty) is not L2:
             raise ValueError("A kernel's features have no meaning one by one, so its penalty must be 'l2' or None.")
-        examples, threads = job.examples, self._threads()
-        with blas_threads(threads):
+        examples = job.examples
+        with blas_threads(self._threads() if len(examples) > SAMPLE_ROWS else 1):
             distinct, sample = self._distinct(job)
             weights = examples.weights
             total = float(len(examples) if weights is None else weights[examples.rows].sum())
@@ -62,7 +62,7 @@ class _KernelEstimator(ConvexEstimator):
             if not (is_auto(self.alpha) and job.penalty):
                 alpha = self._choose_alpha(job)
             elif type(job.loss) is not Squared or job.validation or job.groups is not None or job.times is not None:
-                alpha = self._alpha_on_sample(job, sample, choice.kernel) / total
+                alpha = self._alpha_on_sample(job, sample, choice) / total
             basis, features = self._features(job, choice.kernel, distinct)
             tolerance = 2e-3 if isinstance(features.examples.inputs, KernelDesign) else None
             self._weights, self._expansion = basis.on_centres(self._solve(features, alpha, tolerance)), basis.expansion
@@ -100,14 +100,18 @@ class _KernelEstimator(ConvexEstimator):
         targets = per_output(np, sample.targets[sample.rows], np.arange(self._targets.outputs))
         return selection.choose(kernels, is_auto(self.bandwidth), x, targets, weights, ridge, self._threads())
 
-    def _alpha_on_sample(self, job: Job, sample: Examples, kernel: Kernel) -> float:
-        """Times the sample's weight."""
+    def _alpha_on_sample(self, job: Job, sample: Examples, choice: selection.Choice) -> float:
+        """Times the sample's weight. The path stays near what suits least squares."""
         rows, weights = sample.rows, sample.weights[sample.rows]  # type: ignore[index]
-        basis = Basis(kernel, sample.inputs[rows[: SAMPLE_ROWS // 2]], 1e-8, self._threads())
+        centres = rows if type(job.loss) is Squared else rows[: SAMPLE_ROWS // 4]
+        basis = Basis(choice.kernel, sample.inputs[centres], 1e-8, self._threads())
         examples = Examples(basis.features(sample.inputs[rows]), sample.targets[rows], weights, np.arange(len(rows)))
         groups, times = (None if each is None else each[rows] for each in (job.groups, job.times))
         small = job._replace(examples=examples, validation=_through(basis, job.validation), groups=groups, times=times)
-        return self._choose_alpha(small) * float(weights.sum())
+        # A loss with a kink has the units of y, where the squared loss has their square.
+        unit = 1.0 if hasattr(job.loss, "curvature") or self._is_classification else examples.targets.std() or 1.0
+        alphas = choice.ridge / weights.sum() / unit * 10.0 ** np.arange(2 if job.times is not None else 1, -3, -1)
+        return self._choose_alpha(small, alphas) * float(weights.sum())
 
     def _features(self, job: Job, kernel: Kernel, distinct: np.ndarray) -> tuple[Basis, Job]:
         """The basis, and the job with its features as inputs."""

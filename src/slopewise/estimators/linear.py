@@ -12,11 +12,13 @@ from slopewise.estimators.tabular import Job
 from slopewise.estimators.tasks import Classifier, Regressor
 from slopewise.solvers.parallel import blas_threads
 
+THREADED_NUMBERS = 500_000  # with fewer, BLAS's threads cost more than they give
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _LinearEstimator(ConvexEstimator):
     def _learn(self, job: Job) -> None:
-        with blas_threads(self._threads()):
+        with blas_threads(self._threads() if job.examples.inputs.size > THREADED_NUMBERS else 1):
             self._weights = self._solve(job, self._choose_alpha(job))
         self._loss = job.loss
 

@@ -11,7 +11,6 @@ from sklearn.callback import with_callbacks
 
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images
-from slopewise.errors import check_number, check_whole
 from slopewise.estimators.base import Estimator, ranks_of
 from slopewise.estimators.observers import observing
 from slopewise.formulas.losses import Loss
@@ -99,20 +98,6 @@ class TableEstimator(Estimator):
             )
             self._learn(job)
         return self
-
-    def _check_arguments(self) -> None:
-        self._check_given(check_number, "seconds", ends="()")
-        self._check_given(check_number, "alpha")
-        self._check_given(check_number, "validation_fraction", low=0, high=1)
-        self._check_given(check_whole, "patience")
-
-    def _check_given(self, check: Any, *names: str, **limits: Any) -> None:
-        for name in names:
-            if (value := getattr(self, name)) is not None and not is_auto(value):
-                check(name, value, **limits)
-
-    def _given(self, name: str, usual: Any) -> Any:
-        return usual if is_auto(value := getattr(self, name)) else value
 
     def _observing(self, job: Job, epochs: int, score_name: str = "") -> AbstractContextManager[Observer]:
         return observing(self, epochs, score_name, job.data)

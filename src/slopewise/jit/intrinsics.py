@@ -1,8 +1,9 @@
-"""What Numba loops need and Numba lacks: calls by address, atomic counters, and hints to the processor."""
+"""What Numba loops need and Numba lacks: calls by address, atomic counters, short vector loops, and hints to the processor."""
 
 from __future__ import annotations
 
 import platform
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -10,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-_WORD = ir.IntType(64)
+_WORD, _FOUR = ir.IntType(64), ir.VectorType(ir.DoubleType(), 4)
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -84,3 +85,28 @@ def pause(_: Any) -> Any:
             builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), [])
 
     return types.void(), write
+
+
+def _runs(context: Any, builder: Any, signature: Any, given: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Stage a loop over two runs of float64, four at a time and then singly. Yields the type and both pointers."""
+    starts = [_element(context, builder, signature.replace(args=signature.args[at:]), given[at:]) for at in (0, 2)]
+    whole = builder.and_(given[4], _WORD(-4))
+    for kind, first, limit, step in ((_FOUR, _WORD(0), whole, 4), (ir.DoubleType(), whole, given[4], 1)):
+        with cgutils.for_range_slice(builder, first, limit, _WORD(step)) as (at, _):
+            yield kind, *(builder.bitcast(builder.gep(start, [at]), kind.as_pointer()) for start in starts)
+            # LLVM would unroll or vectorise for long runs, and these are short.
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+
+@intrinsic
+def add_run(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any, factor: Any) -> Any:
+    """target.flat[at : at + count] += factor * source.flat[start : start + count], for short runs."""
+
+    def write(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        single = builder.insert_element(_FOUR(ir.Undefined), given[5], _WORD(0))
+        four = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), 4)([0] * 4))
+        for kind, into, out_of in _runs(context, builder, signature, given):
+            term = builder.fmul(builder.load(out_of, align=8), four if kind is _FOUR else given[5], flags=["contract"])
+            builder.store(builder.fadd(builder.load(into, align=8), term, flags=["contract"]), into, align=8)
+
+    return types.void(target, at, source, start, types.int64, types.float64), write

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def walk(
     budget: Budget,
 ) -> tuple[float, dict[str, Any]]:
     """The best alpha, and the path as far as it was worth following. A fold is a problem with its held-out rows."""
-    optima = [Optimum(problem) for problem, _ in folds]
+    optima = [Optimum(replace(problem, alpha=alphas[0])) for problem, _ in folds]
     designs = [Design(held.inputs[held.rows]) for _, held in folds]
     sizes = [len(held) if held.weights is None else held.weights[held.rows].sum() for _, held in folds]
     results, used, best, gained = [], [], 0, 0

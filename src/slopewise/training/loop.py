@@ -127,7 +127,8 @@ class Run:
         else:
             message = f"Training diverged in epoch {len(self.losses)}: the loss is not finite."
         final = self.best[0].loss if self.best else self.losses[-1]
-        if not finite or not final < self.untrained_loss - 0.1 * abs(self.untrained_loss):
+        to_beat = self.untrained_loss or untrained  # a constant target leaves a zero, which nothing beats
+        if not finite or not final < to_beat - 0.1 * abs(to_beat):
             raise DivergenceError(f"{message} {self.solver.advice}")
         if not self.losses[-1] < limit:
             notify(f"{message} {self.solver.advice} The model keeps the weights of epoch {self.best_epoch}.")

@@ -163,6 +163,8 @@ class Fusion:
         group = max(candidates, key=lambda group: group.number, default=None)
         if group is None or group.shape != shape or group.closed:
             return None
+        if any(self.is_view(each) and self.home.get(self.instructions[each].operands[0]) is group for each in computed):
+            return None  # a view reads other positions, which this kernel may not have written yet
         if shape.channels == 1 and group.root is not None and self._work(computed) >= 12:
             root = self.instructions[group.root].operation
             if isinstance(root, op.Product) and not root.transpose_left:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopewise.formulas.losses import Huber, Squared, SquaredHinge
+from slopewise.formulas.losses import Huber, Softmax, Squared, SquaredHinge
 from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.solvers.linear.directions import Directions
 from slopewise.solvers.linear.least_squares import LeastSquares
@@ -100,6 +100,8 @@ class Optimum:
             raise ValueError("The objective overflows float64. Scale the inputs (scaling='standard') or the targets.")
         self.weights, weights = found.weights, found.weights.copy()
         weights[-1] -= self.centre @ weights[:-1]
+        if isinstance(problem.loss, Softmax):  # only the differences between its biases count
+            weights[-1] -= weights[-1].mean()
         return Solution(weights, found.objective, found.gap, count, distance if distance > allowed else 0.0)
 
 

@@ -167,7 +167,8 @@ class Kernel:
                 varies = shape.rows > 1 if place.down else shape.channels > 1
                 return numbers if varies else shuffle(numbers, numbers, [0] * self.lanes)
             case op.Slice(start):
-                at = self._view(operands[0], place.row, place.pixel, place.column + start)
+                column = start if shape.channels == 1 else place.column + start  # one channel is broadcast
+                at = self._view(operands[0], place.row, place.pixel, column)
             case _:
                 at = self._view(operands[0], place.row, 0, caller_layout(shape).offset(0, place.pixel, place.column))
         return at.broadcast() if shape.channels == 1 else at.load()
