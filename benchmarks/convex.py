@@ -116,7 +116,16 @@ def linear(options):
             print(name, rule, seconds, file=sys.stderr)
             ours, peer = seconds.pop("Slopewise"), min(seconds, key=seconds.get)
             if seconds[peer] == math.inf:
-                rows.append([name, rule, duration(ours), "none arrived", f"over {duration(taken)}", f"over {times(taken / ours)}"])
+                rows.append(
+                    [
+                        name,
+                        rule,
+                        duration(ours),
+                        "none arrived",
+                        f"over {duration(taken)}",
+                        f"over {times(taken / ours)}",
+                    ]
+                )
             else:
                 rows.append([name, rule, duration(ours), peer, duration(seconds[peer]), times(seconds[peer] / ours)])
     return table(["Data", "Rule", "Ours", "Fastest peer", "Its time", "Faster"], rows)
@@ -126,7 +135,9 @@ def kernel(options):
     from slopewise.data.images import find_images
 
     parts, rows = find_images(options.data / "mnist"), []
-    (x, y), (new, truth) = ((part[0].reshape(len(part[0]), -1) / 255, part[1]) for part in (parts["train"], parts["test"]))
+    (x, y), (new, truth) = (
+        (part[0].reshape(len(part[0]), -1) / 255, part[1]) for part in (parts["train"], parts["test"])
+    )
     for model in (sw.KernelClassifier(), svm.SVC(cache_size=4000)):
         if options.only in type(model).__name__:
             fitting, (predicting, predicted) = timed(model.fit, x, y)[0], timed(model.predict, new)
@@ -141,14 +152,20 @@ def crf(options):
     from slopewise.assessment.chunks import chunk_f1
     from slopewise.data.conll import word_features
 
-    (x, y), (new, truth) = (sw.read_conll(options.data / "sequences" / f"conll2000_{part}.txt.gz") for part in ("train", "test"))
+    (x, y), (new, truth) = (
+        sw.read_conll(options.data / "sequences" / f"conll2000_{part}.txt.gz") for part in ("train", "test")
+    )
     x, new, rows = [word_features(each) for each in x], [word_features(each) for each in new], []
     models = {
         "`ChainCRF`, L-BFGS": sw.ChainCRF(alpha=1 / len(x)),
         "CRFsuite, L-BFGS": sklearn_crfsuite.CRF(c2=0.5, all_possible_transitions=True),
-        "CRFsuite, L-BFGS stopped at 60 iterations": sklearn_crfsuite.CRF(c2=0.5, all_possible_transitions=True, max_iterations=60),
+        "CRFsuite, L-BFGS stopped at 60 iterations": sklearn_crfsuite.CRF(
+            c2=0.5, all_possible_transitions=True, max_iterations=60
+        ),
         "`ChainCRF`, SGD, 15 epochs": sw.ChainCRF(alpha=1 / len(x), solver="sgd", epochs=15, random_state=0),
-        "CRFsuite, SGD, 15 epochs": sklearn_crfsuite.CRF("l2sgd", c2=0.5, all_possible_transitions=True, max_iterations=15),
+        "CRFsuite, SGD, 15 epochs": sklearn_crfsuite.CRF(
+            "l2sgd", c2=0.5, all_possible_transitions=True, max_iterations=15
+        ),
     }
     for name, model in models.items():
         if options.only in name:

@@ -31,7 +31,9 @@ def problem(shape, seed=0):
 def objective(model, fitted, x, y, weights=None):
     w, recipe = np.ravel(fitted.coef_), model.recipe_
     values = recipe.loss.value(np, np.ravel(x @ w) + np.ravel(fitted.intercept_), y)
-    return np.average(values, weights=weights) + (recipe.penalty.value(np, w).sum() * recipe.alpha if recipe.alpha else 0)
+    return np.average(values, weights=weights) + (
+        recipe.penalty.value(np, w).sum() * recipe.alpha if recipe.alpha else 0
+    )
 
 
 def pairs(C, n):
@@ -131,14 +133,18 @@ def test_coefficients_are_in_the_inputs_own_units_and_named(scaling):
     frame.loc[:20, "share"] = np.nan
     model = sw.LinearRegressor(alpha=0, scaling=scaling).fit(frame, y)
     assert model.feature_names_.tolist() == ["price", "share", "share is missing", "colour = blue", "colour = red"]
-    plain = np.column_stack([frame.price, frame.share.fillna(0), frame.share.isna(), *(frame.colour == x for x in ("blue", "red"))])
+    plain = np.column_stack(
+        [frame.price, frame.share.fillna(0), frame.share.isna(), *(frame.colour == x for x in ("blue", "red"))]
+    )
     assert np.allclose(plain @ model.coef_ + model.intercept_, model.predict(frame), rtol=1e-9)
     assert model.coef_[:2] == pytest.approx([2, -5e5], rel=0.02)
 
 
 def test_the_lasso_has_exact_zeros_and_a_path():
     x = np.random.default_rng(0).standard_normal((200, 60))
-    model = sw.LinearRegressor(penalty="l1").fit(x, 3 * x[:, 0] - 2 * x[:, 1] + np.random.default_rng(1).normal(size=200))
+    model = sw.LinearRegressor(penalty="l1").fit(
+        x, 3 * x[:, 0] - 2 * x[:, 1] + np.random.default_rng(1).normal(size=200)
+    )
     assert model.coef_[:2] == pytest.approx([3, -2], abs=0.4) and (model.coef_ == 0).sum() > 40
     assert model.recipe_.alpha == model.path_["alpha"][model.path_["validation_loss"].argmin()]
 
@@ -157,7 +163,9 @@ def test_the_textbook_solvers_approach_the_optimum(rule, solver, shape):
     x, numbers, labels = problem(shape)
     y, make = labels if rule in ("svm", "logistic") else numbers, getattr(rules, rule)
     with warnings.catch_warnings(action="ignore"):
-        assert make(C=30, solver=solver).fit(x, y).objective_ == pytest.approx(make(C=30).fit(x, y).objective_, rel=0.02)
+        assert make(C=30, solver=solver).fit(x, y).objective_ == pytest.approx(
+            make(C=30).fit(x, y).objective_, rel=0.02
+        )
 
 
 def test_gradient_descent_is_the_textbook_loop():
@@ -190,7 +198,9 @@ class LogCosh(losses.Loss):
 @pytest.mark.parametrize(("solver", "tolerance"), [("auto", 1e-6), ("sgd", 1e-2)])
 def test_a_loss_of_ones_own(solver, tolerance):
     x, y, _ = problem("tall")
-    best = optimize.minimize(lambda w: np.log(np.cosh(x @ w[1:] + w[0] - y)).mean() + 0.005 * w[1:] @ w[1:], np.zeros(13))
+    best = optimize.minimize(
+        lambda w: np.log(np.cosh(x @ w[1:] + w[0] - y)).mean() + 0.005 * w[1:] @ w[1:], np.zeros(13)
+    )
     model = sw.LinearRegressor(loss=LogCosh(), alpha=0.01, scaling=None, solver=solver, random_state=0).fit(x, y)
     assert model.objective_ == pytest.approx(best.fun, rel=tolerance)
 

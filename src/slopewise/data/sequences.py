@@ -55,7 +55,9 @@ class SequenceEncoding(Part):
         if not np.isfinite(values).all():
             raise ValueError("A feature's weight is NaN or infinite. Leave it out, or make it text.")
         values[columns < 0] = 0
-        matrix = sparse.csr_array((values, np.maximum(columns, 0), starts), (len(starts) - 1, max(len(self.ends) - 1, 1)))
+        matrix = sparse.csr_array(
+            (values, np.maximum(columns, 0), starts), (len(starts) - 1, max(len(self.ends) - 1, 1))
+        )
         matrix.eliminate_zeros()
         return matrix, np.cumsum([0, *map(len, sequences)])
 
@@ -67,7 +69,10 @@ def _sequences(X: Any) -> list[Any]:
     for each in sequences:
         if isinstance(each, str | Mapping) or not hasattr(each, "__len__"):
             raise ValueError(f"X must be a list of sequences of tokens, but it holds a {type(each).__name__}.")
-    return [each if isinstance(each, list) else list(np.asarray(each) if hasattr(each, "shape") else each) for each in sequences]
+    return [
+        each if isinstance(each, list) else list(np.asarray(each) if hasattr(each, "shape") else each)
+        for each in sequences
+    ]
 
 
 def _width(sequences: list[Any], template: str | None) -> int | None:
@@ -97,7 +102,10 @@ def _matrix(sequences: list[Any], template: str | None, number_of: Any) -> tuple
             found += map(pairs.__getitem__, itertools.chain.from_iterable(tokens))
         counts += map(len, tokens)
     columns = np.array([number_of(f"{key}:{x}" if isinstance(x, str) else str(key)) for key, x in pairs], np.int32)
-    weights, order = np.array([1.0 if isinstance(x, str) else _weight(key, x) for key, x in pairs]), np.array(found, int)
+    weights, order = (
+        np.array([1.0 if isinstance(x, str) else _weight(key, x) for key, x in pairs]),
+        np.array(found, int),
+    )
     return weights[order], columns[order], np.cumsum(counts)
 
 

@@ -72,7 +72,9 @@ class ConvexEstimator(TableEstimator):
         if not is_auto(self.validation_fraction) or len(examples) > FOLDED_ROWS:
             fraction = self._given("validation_fraction", min(0.2, 50_000 / len(examples)))
             return [x for x in self._splits(examples, fraction, 1, job.seed, groups, job.times) if len(x) > 1]
-        if groups is None and len(np.unique((alike := splits.alike(examples.inputs))[examples.rows])) * 4 > len(examples):
+        if groups is None and len(np.unique((alike := splits.alike(examples.inputs))[examples.rows])) * 4 > len(
+            examples
+        ):
             groups = alike  # copies of a row would reward memorising it, unless there are only a few kinds of row
         seed = 0 if self.random_state is None else job.seed  # so that an exact solver has one answer
         pairs = splits.folds(examples.rows, 5, seed, self._targets.strata(examples.targets), groups, job.times)
@@ -133,7 +135,9 @@ class ConvexEstimator(TableEstimator):
         steps = -(-rows // size)
         epochs = self._given("epochs", 1000 if solver == "gd" else int(np.clip(50_000 / steps, 20, 500)))
         rate = self._given("learning_rate", 1.0 if is_perceptron else None) or usual_rate(problem, size)
-        is_steady = is_perceptron or not is_auto(self.learning_rate) or (size == rows and hasattr(job.loss, "curvature"))
+        is_steady = (
+            is_perceptron or not is_auto(self.learning_rate) or (size == rows and hasattr(job.loss, "curvature"))
+        )
         schedule = self._given("schedule", "constant" if is_steady else "cosine")
         schedule = schedules.Schedule.resolve(schedule or "constant", "schedule")
         self.recipe_.update(learning_rate=rate, schedule=schedule, batch_size=size, epochs=epochs)

@@ -76,7 +76,9 @@ class _KernelEstimator(ConvexEstimator):
         kinds = alike(examples.inputs, examples.targets)[examples.rows]
         _, first, kinds = np.unique(kinds, return_index=True, return_inverse=True)
         weights = np.zeros(len(examples.targets))
-        weights[examples.rows[first]] = np.bincount(kinds, None if examples.weights is None else examples.weights[examples.rows])
+        weights[examples.rows[first]] = np.bincount(
+            kinds, None if examples.weights is None else examples.weights[examples.rows]
+        )
         rows = np.random.default_rng(0 if self.random_state is None else job.seed).permutation(examples.rows[first])
         return rows, replace(examples, weights=weights, rows=rows[:SAMPLE_ROWS])
 
@@ -120,7 +122,9 @@ class _KernelEstimator(ConvexEstimator):
         is_smooth &= kernel.kind in ("rbf", "laplacian") and not hasattr(job.loss, "kink")
         most = min(40 * math.sqrt(rows), MOST_CENTERS) if is_smooth else min(EXACT_ROWS, MOST_FEATURE_NUMBERS / rows)
         count = self._given("n_centers", len(distinct) if len(distinct) <= EXACT_ROWS else int(max(most, 200)))
-        basis = Basis(kernel, examples.inputs[distinct[:count]], 1e-11 if count >= len(distinct) else 1e-6, self._threads())
+        basis = Basis(
+            kernel, examples.inputs[distinct[:count]], 1e-11 if count >= len(distinct) else 1e-6, self._threads()
+        )
         grams = 1 if type(job.loss) is Squared else 5 * self._targets.outputs
         if is_smooth and grams * rows * len(basis) ** 2 > MOST_GRAM_WORK and (count < len(distinct) or grams > 1):
             x = examples.inputs if rows == examples.inputs.shape[0] else examples.inputs[examples.rows]

@@ -81,7 +81,7 @@ class TableEstimator(Estimator):
             loss = resolve_loss(self._usual_loss() if is_auto(self.loss) else self.loss, self._is_classification)
             self._note_columns(table)
             self._note_target_names(y)
-            self._fit_targets(targets[0][targets[1]], loss, standardize=False)
+            self._fit_targets(targets[0][targets[1]], loss, standardize=self._dtype is np.float32)
             examples = self._examples(table, targets, sample_weight)
             encoding, inputs = self._fit_encoding(table, examples)
             self._encoding, self.history_ = PixelRows(pictures, encoding) if pictures else encoding, {}

@@ -20,7 +20,7 @@ from slopewise.training.problem import Examples
 from slopewise.training.situation import is_auto
 
 
-def _gives_probabilities(model: Any) -> bool:
+def gives_probabilities(model: Any) -> bool:
     loss = getattr(model, "_loss", None) or (model._usual_loss() if is_auto(model.loss) else model.loss)
     try:
         loss = Loss.resolve(loss, "loss")
@@ -47,13 +47,13 @@ class _Classifies(ClassifierMixin):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    @available_if(_gives_probabilities)
+    @available_if(gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
         scores = self._scores(X)
         return self._targets.probabilities(scores, self._loss)
 
-    @available_if(_gives_probabilities)
+    @available_if(gives_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

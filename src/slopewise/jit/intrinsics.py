@@ -87,6 +87,38 @@ def pause(_: Any) -> Any:
     return types.void(), write
 
 
+def _bit_counter(name: str, *flags: Any) -> Any:
+    def count(_: Any, word: Any) -> Any:
+        def write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+            return getattr(builder, name)(given[0], *flags)
+
+        return types.int64(types.uint64), write
+
+    return intrinsic(count)
+
+
+count_bits, lowest_bit = _bit_counter("ctpop"), _bit_counter("cttz", ir.IntType(1)(1))
+
+
+def _repeated(builder: Any, value: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, lanes)(ir.Undefined), value, _WORD(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), lanes)([0] * lanes))
+
+
+@intrinsic
+def bytes_above(_: Any, array: Any, index: Any, shift: Any, cut: Any) -> Any:
+    """A bit for each of the 64 bytes from this flat index: whether (byte - shift) modulo 256 exceeds `cut`."""
+
+    def write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        shifts, cuts = (_repeated(builder, builder.trunc(each, ir.IntType(8)), 64) for each in given[2:])
+        place = builder.bitcast(_element(context, builder, signature, given), cuts.type.as_pointer())
+        return builder.bitcast(
+            builder.icmp_unsigned(">", builder.sub(builder.load(place, align=1), shifts), cuts), _WORD
+        )
+
+    return types.uint64(array, index, types.int64, types.int64), write
+
+
 def _runs(context: Any, builder: Any, signature: Any, given: Any) -> Iterator[tuple[Any, Any, Any]]:
     """Stage a loop over two runs of float64, four at a time and then singly. Yields the type and both pointers."""
     starts = [_element(context, builder, signature.replace(args=signature.args[at:]), given[at:]) for at in (0, 2)]
@@ -103,8 +135,7 @@ def add_run(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any, f
     """target.flat[at : at + count] += factor * source.flat[start : start + count], for short runs."""
 
     def write(context: Any, builder: Any, signature: Any, given: Any) -> None:
-        single = builder.insert_element(_FOUR(ir.Undefined), given[5], _WORD(0))
-        four = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), 4)([0] * 4))
+        four = _repeated(builder, given[5], 4)
         for kind, into, out_of in _runs(context, builder, signature, given):
             term = builder.fmul(builder.load(out_of, align=8), four if kind is _FOUR else given[5], flags=["contract"])
             builder.store(builder.fadd(builder.load(into, align=8), term, flags=["contract"]), into, align=8)

@@ -56,7 +56,9 @@ class Chain(Part):
         firsts, pairs, arrays = self.firsts, self.pair_labels, (self.firsts, self.pair_labels, self.weights)
         is_whole = [(x.dtype, x.ndim) for x in arrays] == [(np.uint32, 1), (np.uint16, 1), (np.float64, 1)]
         is_whole = is_whole and len(self.weights) == self.labels * (self.labels + 1) + len(pairs) and self.labels > 1
-        if not (is_whole and (firsts[:-1] <= firsts[1:]).all() and firsts[-1] == len(pairs) and (pairs < self.labels).all()):
+        if not (
+            is_whole and (firsts[:-1] <= firsts[1:]).all() and firsts[-1] == len(pairs) and (pairs < self.labels).all()
+        ):
             raise ValueError("the chain's arrays do not fit together")
 
     @staticmethod

@@ -60,7 +60,9 @@ class Objective:
         return self.l1 * float(np.abs(weights).sum()) + self.l2 / 2 * dot(weights, weights)
 
     def value(self) -> float:
-        return self.smooth(self.chain.weights)[0] + self.l1 * float(np.abs(self.chain.weights[self.chain.labels :]).sum())
+        return self.smooth(self.chain.weights)[0] + self.l1 * float(
+            np.abs(self.chain.weights[self.chain.labels :]).sum()
+        )
 
 
 class _Solver:

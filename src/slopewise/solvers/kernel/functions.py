@@ -36,7 +36,9 @@ class Kernel(Part):
 
     def __call__(self, a: Any, b: Any, b_squares: np.ndarray | None = None) -> np.ndarray:
         matrix = self.kind(a, b) if callable(self.kind) else a @ b.T
-        matrix = np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, a.dtype, copy=callable(self.kind) or None)
+        matrix = np.array(
+            matrix.toarray() if sparse.issparse(matrix) else matrix, a.dtype, copy=callable(self.kind) or None
+        )
         if callable(self.kind) and (matrix.shape != (a.shape[0], b.shape[0]) or not np.isfinite(matrix).all()):
             raise ValueError("kernel(A, B) must return one finite number for each row of A and each row of B.")
         if self.kind == "polynomial":

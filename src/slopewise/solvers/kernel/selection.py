@@ -36,7 +36,9 @@ def _judge(kernel: Kernel, x: Any, targets: np.ndarray, weights: np.ndarray, rid
     if not np.isfinite(matrix).all():
         raise ValueError("The kernel overflows float64. Scale the inputs (scaling='standard').")
     values, vectors = linalg.eigh(roots * matrix * roots.T, driver="evd", check_finite=False)
-    ridges = np.array([ridge + 1e-10]) if ridge is not None else RIDGES * (shares @ matrix.diagonal() or 1.0) * weights.min()
+    ridges = (
+        np.array([ridge + 1e-10]) if ridge is not None else RIDGES * (shares @ matrix.diagonal() or 1.0) * weights.min()
+    )
     values, centred = np.maximum(values, 0), roots * (targets - shares @ targets)
     turned, squares, errors = vectors.T @ centred, vectors**2, []
     for each in ridges:

@@ -126,4 +126,6 @@ def _quasi_newton(problem: Problem, start: np.ndarray) -> Iterator[Iterate]:
     while True:
         moved = state.step()
         values.append(state.value)
-        yield Iterate(state.point.reshape(start.shape), state.value, None, 10 * (values[-11] - state.value) if moved else 0)
+        yield Iterate(
+            state.point.reshape(start.shape), state.value, None, 10 * (values[-11] - state.value) if moved else 0
+        )

@@ -1,0 +1,205 @@
+"""The estimators whose f is a sum of trees."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Bunch
+from sklearn.utils.metaestimators import available_if
+
+from slopewise.data.bins import MOST_BINS, BinEncoding, Cells
+from slopewise.data.spelling import name_key
+from slopewise.errors import check_choice, check_number, check_whole, suggestion
+from slopewise.estimators.tabular import Job, TableEstimator
+from slopewise.estimators.tasks import Classifier, Regressor, gives_probabilities, judge_for
+from slopewise.formulas.losses import Poisson
+from slopewise.solvers.trees.forest import MOST_LEAVES, Forest
+from slopewise.training import tree_recipes
+from slopewise.training.loop import Run, train
+from slopewise.training.problem import Examples
+from slopewise.training.situation import is_auto
+
+SETTINGS = (
+    "n_trees", "max_leaves", "max_depth", "min_leaf_rows", "learning_rate", "subsample", "column_subsample",
+    "n_members", "validation_fraction", "patience",
+)  # fmt: skip
+ROUNDS_BETWEEN_CHECKS = 10  # on little data, a validation takes as long as a tree
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _TreeEstimator(TableEstimator):
+    n_trees: int | str = "auto"
+    max_leaves: int | str = "auto"
+    max_depth: int | None = None
+    max_bins: int = MOST_BINS
+    min_leaf_rows: int | str = "auto"
+    learning_rate: float | str = "auto"
+    subsample: float | str | None = "auto"
+    column_subsample: float | str | None = "auto"
+    monotonic: Any = None
+    n_members: int | str = "auto"
+
+    _saved: ClassVar[tuple[str, ...]] = (*TableEstimator._saved, "_forests")
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        self._check_given(check_whole, "n_trees", "max_depth", "min_leaf_rows", "n_members")
+        self._check_given(check_number, "learning_rate", ends="()")
+        self._check_given(check_number, "subsample", "column_subsample", low=0.01, high=1, ends="[]")
+        for name, most in (("max_leaves", MOST_LEAVES), ("max_bins", MOST_BINS)):
+            check_whole(name, self._given(name, most), 2)
+            check_number(name, self._given(name, most), 2, most, "[]")
+        check_choice("scaling, which trees do not need,", self.scaling, ("auto", None))
+
+    def _fit_encoding(self, table: Any, examples: Examples) -> tuple[Any, Any]:
+        return BinEncoding.fit(table, self.kinds, examples.rows, self._given("max_bins", MOST_BINS), self._threads())
+
+    @property
+    def _bins(self) -> BinEncoding:
+        return getattr(self._encoding, "table", self._encoding)
+
+    def _directions(self) -> np.ndarray:
+        """For each feature: 1 if scores may only rise with it, -1 if they may only fall, and otherwise 0."""
+        given, encoding, directions = self.monotonic, self._bins, np.zeros(self._bins.width, np.int64)
+        columns = encoding.schema.columns if encoding.schema else ()
+        if given is not None and not isinstance(given, Mapping) and np.shape(given) != directions.shape:
+            raise ValueError(f"monotonic must be a dict by column, or a list of {len(directions)} directions.")
+        places = {name_key(column.name): at for at, column in enumerate(columns)}
+        for key, direction in (
+            given.items() if isinstance(given, Mapping) else enumerate(() if given is None else given)
+        ):
+            at = places.get(name_key(key)) if isinstance(key, str) else key
+            if at not in range(len(directions)):
+                raise ValueError(
+                    f"monotonic names {key!r}, which is no column. {suggestion(key, places) * bool(places)}"
+                )
+            if direction not in (-1, 0, 1):
+                raise ValueError(f"monotonic[{key!r}] must be 1 (rising), -1 (falling) or 0, not {direction!r}.")
+            if direction and columns and columns[at].kind not in ("number", "ignored"):
+                raise ValueError(
+                    f"Only numbers can be monotonic, but {columns[at].name!r} is a {columns[at].kind} column."
+                )
+            directions[at] = direction
+        if directions.any() and self._is_classification and self._targets.outputs > 1 and not self._targets.several:
+            raise ValueError("monotonic needs two classes or a number to predict: more classes have no order.")
+        return directions[encoding.sources]
+
+    def _learn(self, job: Job) -> None:
+        if job.penalty and not job.penalty.is_built_in():
+            raise ValueError("Trees take the penalties l2, l1 and elastic_net.")
+        examples, given = job.examples, {name: getattr(self, name) for name in SETTINGS}
+        is_newton, has_validation = hasattr(job.loss, "curvature"), job.validation is not None
+        recipe = Bunch(**tree_recipes.resolve(given, len(examples), self._targets.outputs, is_newton, has_validation))
+        fraction = None if has_validation else recipe.validation_fraction
+        sets = self._splits(examples, fraction, recipe.n_members, job.seed, job.groups, job.times)
+        if fraction and len(sets[0]) == 1:
+            given["validation_fraction"] = None
+            recipe.update(tree_recipes.resolve(given, len(examples), self._targets.outputs, is_newton, False))
+        alpha = self._given("alpha", recipe.pop("leaf_penalty") / len(sets[0][0])) if job.penalty else 0.0
+        recipe.update(loss=job.loss, penalty=job.penalty, alpha=alpha or 0.0, max_bins=self.max_bins)
+        recipe.pop("leaf_penalty", None)
+        self.recipe_, self._forests = recipe, list[Forest]()
+        self._boost(job, sets, ROUNDS_BETWEEN_CHECKS if is_auto(self.n_trees) and is_auto(self.patience) else 1)
+
+    def _boost(self, job: Job, sets: list[list[Examples]], stride: int) -> None:
+        from slopewise.solvers.trees.boosting import Booster, Rules, table_of
+
+        recipe, examples, validation, threads = self.recipe_, job.examples, job.validation, self._threads()
+        both, bins, directions = (
+            [examples, validation] if validation else [examples],
+            self._bins.bins,
+            self._directions(),
+        )
+        columns = self._bins.binned([each.inputs for each in both], threads)
+        table = table_of(columns, bins, np.arange(len(bins)) >= len(self._bins.edges), directions)
+        targets = np.vstack([each.targets for each in both]) if validation else examples.targets
+        judge, score_name = judge_for(self, job.loss, self._given("scoring", "loss"), calibrates=False)
+        workers, l1_ratio = min(len(sets), threads), getattr(job.penalty, "l1_ratio", 0.0)
+        # Where the curvature fades, a Newton step has no bound of its own.
+        most_step = 1.0 if isinstance(job.loss, Poisson) else 4.0 if self._is_classification else 1e30
+
+        def prepare(number: int, training: Examples, held: Examples | None = validation) -> Run:
+            weights = np.zeros(len(targets), np.float32)
+            shares = 1.0 if training.weights is None else training.weights[training.rows]
+            weights[training.rows], total = np.maximum(shares / np.mean(shares), 1e-30), len(training)
+            rules = Rules(
+                recipe.max_depth or MOST_LEAVES, float(recipe.min_leaf_rows),
+                math.ceil((recipe.column_subsample or 1) * len(bins)), float(recipe.subsample or 1),
+                recipe.alpha * total * float(l1_ratio), recipe.alpha * total * float(1 - l1_ratio), most_step,
+                float(tree_recipes.T["noise"]), float(tree_recipes.T["prior"]), recipe.coarseness,
+            )  # fmt: skip
+            booster = Booster(
+                table, targets, weights, self._targets.outputs, job.loss, rules, recipe.max_leaves, recipe.learning_rate,
+                recipe.n_trees, stride, (job.seed + number * 1_000_003) % 2**32, threads // workers,
+            )  # fmt: skip
+            rows = held and held.rows + (len(examples.targets) if validation else 0)
+            validate = held and (lambda: judge(booster.scores(rows), held))
+            return Run(booster, booster.first_loss, validate, recipe.patience and -(-recipe.patience // stride))
+
+        runs, epochs = [prepare(number, *each) for number, each in enumerate(sets)], -(-recipe.n_trees // stride)
+        try:
+            with self._observing(job, epochs, score_name) as observer:
+                train(runs, epochs, self.history_, observer, job.budget, workers)
+        finally:  # after Ctrl-C too
+            self._forests, self._loss = [run.solver.forest() for run in runs], job.loss
+            self.n_trees_ = max(forest.rounds for forest in self._forests)
+            self.n_iter_ = min(stride * len(self.history_.get("epoch", ())), recipe.n_trees)
+            self.history_["trees"] = [min(stride * x, recipe.n_trees) for x in self.history_.get("epoch", ())]
+
+    def _stages(self, inputs: Cells, stages: list[range]) -> Iterator[np.ndarray]:
+        threads, forests = self._threads(), self._forests
+        columns = self._bins.binned([inputs], threads)
+        totals = np.tile(sum(forest.start for forest in forests)[:, None], inputs.shape[0])
+        for rounds in stages:
+            for forest in forests:
+                forest.add_to(totals, columns, rounds, threads)
+            yield totals.T / len(forests)
+
+    def _evaluate(self, inputs: Any) -> np.ndarray:
+        return next(self._stages(inputs, [range(self.n_trees_)]))
+
+    def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
+        self._check_fitted()
+        return self._stages(self._encode(X), [range(number, number + 1) for number in range(self.n_trees_)])
+
+    def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """What `predict` would give after each round of trees."""
+        return (self._targets.predict(scores, self._loss) for scores in self._staged_scores(X))
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each input column's share of what all splits gained on the training rows."""
+        self._check_fitted()
+        gains = np.bincount(self._bins.sources, sum(forest.gains for forest in self._forests), self._bins.width)
+        return gains / (gains.sum() or 1)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostedTreesClassifier(Classifier, _TreeEstimator):
+    """Boosted trees for labels. Each tree takes a Newton step on mean loss(f(x), y) + alpha R(leaf values).
+
+    At its defaults it averages a few sequences of trees, each stopped on rows of its own. docs/trees.md lists the
+    arguments.
+    """
+
+    def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """What `decision_function` would give after each round of trees."""
+        return (scores[:, 0] if scores.shape[1] == 1 else scores for scores in self._staged_scores(X))
+
+    @available_if(gives_probabilities)
+    def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """What `predict_proba` would give after each round of trees."""
+        return (self._targets.probabilities(scores, self._loss) for scores in self._staged_scores(X))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoostedTreesRegressor(Regressor, _TreeEstimator):
+    """Boosted trees for numbers. Each tree takes a Newton step on mean loss(f(x), y) + alpha R(leaf values).
+
+    At its defaults it averages a few sequences of trees, each stopped on rows of its own. docs/trees.md lists the
+    arguments.
+    """

@@ -1,0 +1,1 @@
+"""Histogram gradient boosting, with one file for each stage."""
