@@ -130,7 +130,7 @@ class _TreeEstimator(TableEstimator):
                 recipe.max_depth or MOST_LEAVES, float(recipe.min_leaf_rows),
                 math.ceil((recipe.column_subsample or 1) * len(bins)), float(recipe.subsample or 1),
                 recipe.alpha * total * float(l1_ratio), recipe.alpha * total * float(1 - l1_ratio), most_step,
-                float(tree_recipes.T["noise"]), float(tree_recipes.T["prior"]), recipe.coarseness,
+                tree_recipes.LEVEL_NOISE, tree_recipes.LEVEL_PRIOR, recipe.coarseness,
             )  # fmt: skip
             booster = Booster(
                 table, targets, weights, self._targets.outputs, job.loss, rules, recipe.max_leaves, recipe.learning_rate,

@@ -8,8 +8,9 @@ import numpy as np
 
 from slopewise.training.situation import is_auto
 
-BAGGED_ROWS = 100_000
-T = dict(leaves=24, rate=0.05, sub=0.8, col=0.5, least=5, l2=1.0, coarse=4, noise=0.3, prior=10, members=5)
+BAGGED_ROWS, MEMBERS = 100_000, 5
+MOST_TREES = 20_000
+LEVEL_NOISE, LEVEL_PRIOR = 0.3, 10.0  # how far a category's many levels are distrusted
 
 
 def resolve(given: dict[str, Any], rows: int, outputs: int, is_newton: bool, has_validation: bool) -> dict[str, Any]:
@@ -21,20 +22,16 @@ def resolve(given: dict[str, Any], rows: int, outputs: int, is_newton: bool, has
         "leaf_penalty": 1.0 * is_newton, "coarseness": 1,
     }  # fmt: skip
     if not is_counted:
-        is_bagged = rows < BAGGED_ROWS
-        rate = (
-            given["learning_rate"]
-            if not is_auto(given["learning_rate"])
-            else T["rate"] * (2 if outputs > 2 or not is_bagged else 1)
-        )
+        is_bagged, rate = rows < BAGGED_ROWS, given["learning_rate"]
+        rate = (0.05 if is_bagged and outputs <= 2 else 0.1) if is_auto(rate) else rate
+        members = (MEMBERS if is_bagged else 1) if is_auto(given["n_members"]) else given["n_members"]
         usual |= {
-            "n_trees": int(min(150 / rate, 20_000)), "learning_rate": rate, "patience": int(max(3 / rate, 20)),
-            "max_leaves": int(np.clip(T["leaves"] * (rows / 7_500) ** 0.4, 4, 255)),
-            "subsample": T["sub"], "column_subsample": T["col"], "min_leaf_rows": int(np.clip(rows // 20, 1, T["least"])),
-            "n_members": T["members"] if is_bagged else 1, "coarseness": T["coarse"], "leaf_penalty": T["l2"] * is_newton,
-            "validation_fraction": None if rows < 20 else 1 / T["members"] if is_bagged else min(0.1, 100_000 / rows),
+            "n_trees": int(np.clip(150 / rate, 1, MOST_TREES)), "learning_rate": rate, "patience": int(max(3 / rate, 20)),
+            "max_leaves": int(np.clip(24 * (rows / 7_500) ** 0.4, 4, 255)), "subsample": 0.8, "column_subsample": 0.5,
+            "min_leaf_rows": int(np.clip(rows // 20, 1, 5)), "n_members": members, "coarseness": 4,
+            "validation_fraction": None if rows < 20 else min(0.2 if members > 1 or rows < 2_000 else 0.1, 100_000 / rows),
         }  # fmt: skip
     recipe = usual | {name: value for name, value in given.items() if not is_auto(value)}
     if not is_counted and not has_validation and not recipe["validation_fraction"]:
-        recipe["n_trees"] = int(min(10 / recipe["learning_rate"], 20_000))  # nothing will say when to stop
+        recipe["n_trees"] = int(np.clip(10 / recipe["learning_rate"], 1, MOST_TREES))  # nothing will say when to stop
     return recipe
