@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/has-base
-	$(BIN)/slopewise demo
+	$(BIN)/slopewise demo --report demo.html
 
 test: .venv/has-test
 	$(BIN)/pytest -n auto --maxprocesses 8

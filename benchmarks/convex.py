@@ -157,12 +157,14 @@ def crf(options):
     )
     x, new, rows = [word_features(each) for each in x], [word_features(each) for each in new], []
     models = {
-        "`ChainCRF`, L-BFGS": sw.ChainCRF(alpha=1 / len(x)),
+        "`ChainCRF`, L-BFGS": sw.ChainCRF(n_threads=1, alpha=1 / len(x)),
         "CRFsuite, L-BFGS": sklearn_crfsuite.CRF(c2=0.5, all_possible_transitions=True),
         "CRFsuite, L-BFGS stopped at 60 iterations": sklearn_crfsuite.CRF(
             c2=0.5, all_possible_transitions=True, max_iterations=60
         ),
-        "`ChainCRF`, SGD, 15 epochs": sw.ChainCRF(alpha=1 / len(x), solver="sgd", epochs=15, random_state=0),
+        "`ChainCRF`, SGD, 15 epochs": sw.ChainCRF(
+            n_threads=1, alpha=1 / len(x), solver="sgd", epochs=15, random_state=0
+        ),
         "CRFsuite, SGD, 15 epochs": sklearn_crfsuite.CRF(
             "l2sgd", c2=0.5, all_possible_transitions=True, max_iterations=15
         ),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from slopewise.data.images import read_images
     from slopewise.data.tables import read_table
     from slopewise.errors import DivergenceError, Notice
+    from slopewise.estimators.auto import AutoClassifier, AutoRegressor
     from slopewise.estimators.crf import ChainCRF
     from slopewise.estimators.files import load
     from slopewise.estimators.kernel import KernelClassifier, KernelRegressor
@@ -22,10 +23,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Augmentation", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF", "DivergenceError",
-    "KernelClassifier", "KernelRegressor", "LinearClassifier", "LinearRegressor", "MLPClassifier", "MLPRegressor",
-    "NetworkClassifier", "NetworkRegressor", "Notice", "load", "losses", "nn", "optim", "penalties", "plot",
-    "read_conll", "read_images", "read_table", "rules", "schedules", "zoo",
+    "Augmentation", "AutoClassifier", "AutoRegressor", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF",
+    "DivergenceError", "KernelClassifier", "KernelRegressor", "LinearClassifier", "LinearRegressor", "MLPClassifier",
+    "MLPRegressor", "NetworkClassifier", "NetworkRegressor", "Notice", "load", "losses", "nn", "optim", "penalties",
+    "plot", "read_conll", "read_images", "read_table", "rules", "schedules", "zoo",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
@@ -34,6 +35,7 @@ _HOMES = {
     "data.images": ["read_images"],
     "data.tables": ["read_table"],
     "errors": ["DivergenceError", "Notice"],
+    "estimators.auto": ["AutoClassifier", "AutoRegressor"],
     "estimators.crf": ["ChainCRF"],
     "estimators.files": ["load"],
     "estimators.kernel": ["KernelClassifier", "KernelRegressor"],

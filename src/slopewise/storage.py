@@ -19,6 +19,10 @@ _START = b'{"__metadata__"'  # how the JSON header begins, after eight bytes of 
 PathLike = str | os.PathLike[str]
 
 
+def temporary_beside(path: Path) -> Path:
+    return path.resolve().with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block succeeds. A failure leaves `path` whole."""
@@ -28,7 +32,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         return
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path.name}: there is no folder {path.parent}.")
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    temporary = temporary_beside(path)
     try:
         yield temporary
         with temporary.open("rb+") as file:

@@ -37,7 +37,9 @@ def mean_loss(x, y, *arrays):
 def test_inference_matches_brute_force(seed, labels, scale):
     x, y = sequences(seed, labels=labels)
     model, x = sw.ChainCRF().fit(x, y), [scale * each for each in x[:5]]
-    for each, best, shares, total in zip(x, model.predict(x), model.predict_proba(x), model.log_partition(x), strict=True):
+    for each, best, shares, total in zip(
+        x, model.predict(x), model.predict_proba(x), model.log_partition(x), strict=True
+    ):
         paths, scores = every_path(each, *parameters(model))
         assert total == pytest.approx(logsumexp(scores))
         assert best == paths[scores.argmax()].tolist()
@@ -97,11 +99,19 @@ def test_labels_must_match_their_sequences():
 )
 def test_conll_files_read_alike_however_they_were_saved(tmp_path, change):
     (tmp_path / "data").write_bytes(change("# SYM O\nCafé NN B-NP\n\nopens VB B-VP"))
-    assert sw.read_conll(tmp_path / "data") == ([[("#", "SYM"), ("Café", "NN")], [("opens", "VB")]], [["O", "B-NP"], ["B-VP"]])
+    assert sw.read_conll(tmp_path / "data") == (
+        [[("#", "SYM"), ("Café", "NN")], [("opens", "VB")]],
+        [["O", "B-NP"], ["B-VP"]],
+    )
 
 
 def test_chunks_are_counted_as_in_the_conll_tasks():
-    assert chunks_of(["B-NP", "I-NP", "B-NP", "O", "I-VP", "I-NP"]) == {(0, 2, "NP"), (2, 3, "NP"), (4, 5, "VP"), (5, 6, "NP")}
+    assert chunks_of(["B-NP", "I-NP", "B-NP", "O", "I-VP", "I-NP"]) == {
+        (0, 2, "NP"),
+        (2, 3, "NP"),
+        (4, 5, "VP"),
+        (5, 6, "NP"),
+    }
     assert chunk_f1([["B-NP", "I-NP", "B-VP"]], [["B-NP", "B-NP", "B-VP"]]) == pytest.approx(2 / 5)
 
 

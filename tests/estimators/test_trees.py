@@ -60,7 +60,9 @@ def test_a_category_is_split_into_its_best_two_sets():
 def test_newton_boosting_matches_scikit_learn(classes):
     x, y = datasets.make_classification(600, 6, n_informative=4, n_classes=classes, random_state=0)
     ours = sw.BoostedTreesClassifier(n_trees=5, max_leaves=4, min_leaf_rows=1, alpha=2 / 600).fit(x.round(1), y)
-    peer = ensemble.HistGradientBoostingClassifier(max_iter=5, max_leaf_nodes=4, min_samples_leaf=1, l2_regularization=2)
+    peer = ensemble.HistGradientBoostingClassifier(
+        max_iter=5, max_leaf_nodes=4, min_samples_leaf=1, l2_regularization=2
+    )
     assert np.allclose(ours.predict_proba(x.round(1)), peer.fit(x.round(1), y).predict_proba(x.round(1)), atol=1e-4)
 
 

@@ -57,4 +57,4 @@ def assess_sequences(truth: Labellings, predicted: Labellings) -> dict[str, Any]
         result[key]["accuracy"], result["standard_error"]["accuracy"] = _ratio(np.array(hits))
         if all(map(_TAG.fullmatch, labels)):
             result[key]["chunk_f1"], result["standard_error"]["chunk_f1"] = _ratio(_chunk_counts(truth, guesses))
-    return result
+    return result | {"margin": {name: 1.96 * error for name, error in result["standard_error"].items()}}

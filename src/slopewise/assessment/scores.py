@@ -1,73 +1,110 @@
-"""Scores, each beside what a model that ignores its input would get on the same rows."""
+"""Scores, each with its uncertainty, and beside what a model that ignores its input gets on the same rows."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
-from sklearn.base import is_classifier
 
 from slopewise.errors import notify
+from slopewise.estimators.trials import Trial, quietly
+from slopewise.training.measures import Estimate, Predictions
+
+MOST_LISTED_CLASSES = 100
 
 
-def assess(model: Any, X: Any, y: np.ndarray, target_names: Sequence[str]) -> dict[str, Any]:
-    """The keys are scores, baseline, standard_error (of the first score), and by_target if there are several."""
-    scores, targets = model._scores(X), model._targets
-    if not is_classifier(model):
-        predicted = targets.predict(scores, model._loss)
-        return _of_numbers(predicted.reshape(len(y), -1), y.reshape(len(y), -1).astype(float), target_names)
-    gives_probabilities = hasattr(model, "predict_proba")
-    probabilities = targets.probabilities(scores, model._loss) if gives_probabilities else None
-    if targets.several:
-        right = (scores > 0) == (y == 1)
-        usual = np.maximum(y.mean(axis=0), 1 - y.mean(axis=0))
-        by_target = {
-            name: {"accuracy": float(share)} for name, share in zip(target_names, right.mean(axis=0), strict=True)
+def assess(trial: Trial, target_names: Sequence[str], scoring: str) -> dict[str, Any]:
+    """The keys of `--json` that docs/command-line.md lists under scores."""
+    predictions, labels = trial.predictions, trial.predictions.labels
+    names = ["accuracy", "auc", "average_precision", "log_loss"] if labels else ["rmse", "mae", "r2"]
+    names += ["precision", "recall", "f1"] * bool(labels and labels.outputs == 1)
+    result = {"scoring": scoring} | _scores([*names, scoring], predictions, trial.baseline, trial.buckets)
+    if predictions.truth.shape[1] > 1:
+        result["by_target"] = {
+            name: _of_target(names, predictions.column(at), trial.baseline.column(at), trial.buckets)
+            for at, name in enumerate(target_names)
         }
-        return _of_hits(right.mean(axis=1), usual.mean()) | {"by_target": by_target}
-    truth = targets.numbers_of(y)
-    if (truth < 0).any():
-        label = y[truth < 0].tolist()[0]
+    if labels and not labels.several:
+        if (strange := predictions.truth[:, 0] < 0).any():
+            label = trial.joined("y")[strange].tolist()[0]
+            notify(f"{strange.sum():,} rows have a label that the model never saw, such as {label!r}. They are mistakes.")
+        if labels.outputs == 1:
+            result |= {"positive": labels.classes.tolist()[labels.positive], "threshold": labels.threshold or 0.5}
+        if len(labels.classes) <= MOST_LISTED_CLASSES:
+            result |= _by_class(predictions)
+    return result
+
+
+def _scores(names: list[str], predictions: Predictions, baseline: Predictions, buckets: Any) -> dict[str, Any]:
+    result: dict[str, Any] = {"scores": {}, "baseline": {}, "standard_error": {}, "margin": {}}
+    for name in dict.fromkeys(names):
+        estimate = Estimate.of(name, predictions, buckets)
+        if math.isnan(estimate.value) and predictions.labels:
+            continue
+        error = estimate.error
+        if name == "accuracy":  # with two imaginary hits and two misses, so that a few rows suggest no certainty
+            count = predictions.truth.size + 4
+            share = (estimate.value * (count - 4) + 2) / count
+            error = float(np.fmax(error, math.sqrt(share * (1 - share) / count)))
+        result["scores"][name], result["baseline"][name] = estimate.value, Estimate.plain(name, baseline)
+        result["standard_error"][name], result["margin"][name] = error, estimate.reach * error
+    return result
+
+
+def _of_target(names: list[str], predictions: Predictions, baseline: Predictions, buckets: Any) -> dict[str, Any]:
+    result = _scores(names, predictions, baseline, buckets)
+    return result.pop("scores") | result
+
+
+def confusion_of(predictions: Predictions) -> np.ndarray:
+    """Counts by true class and predicted class."""
+    assert predictions.labels
+    count, known = len(predictions.labels.classes), predictions.truth >= 0
+    cells = predictions.truth[known] * count + predictions.guess[known]
+    return np.bincount(cells, minlength=count * count).reshape(count, count)
+
+
+def _by_class(predictions: Predictions) -> dict[str, Any]:
+    assert predictions.labels
+    counts, classes = confusion_of(predictions), predictions.labels.classes.tolist()
+    with np.errstate(invalid="ignore"):
+        recalls, precisions = (np.diag(counts) / counts.sum(axis=axis) for axis in (1, 0))
+    by_class = {
+        str(label): {"rows": int(row.sum()), "recall": float(recall), "precision": float(precision)}
+        for label, row, recall, precision in zip(classes, counts, recalls, precisions, strict=True)
+    }
+    return {"classes": classes, "by_class": by_class, "confusion": counts.tolist()}
+
+
+def intervals_of(trial: Trial, level: float) -> np.ndarray:
+    """(rows, targets, 2), with NaN from a model that had too few rows to have any."""
+    parts, failure = [], None
+    for attempt in trial.attempts:
+        shape = len(attempt.held), attempt.scores.shape[1], 2
+        try:
+            with quietly():
+                parts.append(attempt.model.predict_interval(attempt.held.X, level).reshape(shape))
+        except ValueError as error:
+            parts, failure = [*parts, np.full(shape, np.nan)], error
+    if failure and all(np.isnan(part).all() for part in parts):
+        raise failure
+    return np.vstack(parts)
+
+
+def coverage_of(trial: Trial, ends: np.ndarray, level: float, target_names: Sequence[str]) -> dict[str, Any]:
+    """The share of held-out targets that their intervals held, which may be far from what was asked."""
+    known = ~np.isnan(ends).any(axis=(1, 2))
+    truth, ends = trial.predictions.truth[known], ends[known]
+    inside, widths = (ends[..., 0] <= truth) & (truth <= ends[..., 1]), ends[..., 1] - ends[..., 0]
+    if inside.mean() < level - max(0.05, 3 * math.sqrt(level * (1 - level) / len(truth))):
         notify(
-            f"{(truth < 0).sum():,} rows have a label that the model never saw, such as {label!r}. They are mistakes."
+            f"The {100 * level:g}% intervals held only {inside.mean():.0%} of the held-out targets: those rows differ "
+            "from the ones that the model learned from. Expect the same of new rows."
         )
-    shares = np.bincount(truth + 1, minlength=2)[1:] / len(truth)
-    result = _of_hits(targets.numbers_of(targets.predict(scores, model._loss)) == truth, shares.max())
-    if targets.outputs == 1 and set(truth.tolist()) == {0, 1}:
-        result["scores"]["auc"], result["baseline"]["auc"] = float(metrics.roc_auc_score(truth, scores[:, 0])), 0.5
-    if probabilities is not None and (truth >= 0).all():
-        chosen = probabilities[np.arange(len(truth)), truth]
-        result["scores"]["log_loss"] = float(-np.log(np.maximum(chosen, 1e-15)).mean())
-        result["baseline"]["log_loss"] = float(abs(np.log(shares[truth]).mean()))
-    return result
-
-
-def _of_hits(hits: np.ndarray, baseline: float) -> dict[str, Any]:
-    # With two imaginary hits and two misses, so that a few rows without a mistake do not suggest certainty.
-    padded = np.append(hits, [0, 0, 1, 1])
-    return {
-        "scores": {"accuracy": float(hits.mean())},
-        "baseline": {"accuracy": float(baseline)},
-        "standard_error": {"accuracy": float(padded.std() / np.sqrt(len(padded)))},
+    by_target = {
+        name: {"coverage": float(inside[:, at].mean()), "mean_width": float(widths[:, at].mean())}
+        for at, name in enumerate(target_names)
     }
-
-
-def _errors(predicted: np.ndarray, truth: np.ndarray) -> dict[str, float | None]:
-    squares, spread = ((predicted - truth) ** 2).mean(axis=0), truth.var(axis=0)
-    explained = float((1 - squares / spread).mean()) if spread.all() else None
-    return {"rmse": float(np.sqrt(squares.mean())), "mae": float(np.abs(predicted - truth).mean()), "r2": explained}
-
-
-def _of_numbers(predicted: np.ndarray, truth: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
-    squares = ((predicted - truth) ** 2).mean(axis=1)
-    error = squares.std() / np.sqrt(len(squares)) / (2 * np.sqrt(squares.mean()) or 1)
-    result: dict[str, Any] = {
-        "scores": _errors(predicted, truth),
-        "baseline": _errors(truth.mean(axis=0), truth),
-        "standard_error": {"rmse": float(error)},
-    }
-    if truth.shape[1] > 1:
-        result["by_target"] = {name: _errors(predicted[:, [at]], truth[:, [at]]) for at, name in enumerate(names)}
-    return result
+    return {"level": level, "coverage": float(inside.mean()), "by_target": by_target}

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 import slopewise
-from slopewise.cli import demo, evaluate, inspect, predict, train
-from slopewise.cli.output import printable
+from slopewise.cli import compare, demo, evaluate, explain, inspect, output, predict, train
 
+MOST_NOTICES = 200
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, inspect.inspect, train.train, predict.predict, evaluate.evaluate):
-    app.command()(command)
+for module in (demo, inspect, train, predict, evaluate, explain, compare):
+    app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,12 +33,12 @@ def _about(
 
 def main(arguments: list[str] | None = None) -> None:
     """Results go to standard output; notices, and a user's mistake as one message, to standard error."""
-    shown: set[str] = set()
+    output.notices[:], output.command[:] = [], sys.argv[1:] if arguments is None else arguments
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            print(f"Note: {printable(message)}", file=sys.stderr)
+        if str(message) not in output.notices and len(output.notices) < MOST_NOTICES:
+            output.notices.append(str(message))
+            output.say(str(message), "Note: ", sys.stderr)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", slopewise.Notice)
@@ -50,5 +50,5 @@ def main(arguments: list[str] | None = None) -> None:
         except (ValueError, OSError, ImportError, MemoryError) as error:
             is_system = isinstance(error, OSError) and error.strerror and error.filename
             text = f"{error.filename}: {error.strerror}." if is_system else error  # type: ignore[union-attr]
-            print(f"Error: {printable(text) or 'There is not enough memory.'}", file=sys.stderr)
+            output.say(str(text) or "There is not enough memory.", "Error: ", sys.stderr)
             sys.exit(1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,33 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
+from slopewise.assessment.saliency import image_encoding
 from slopewise.data import images, target_columns
 from slopewise.data.cells import Cells
 from slopewise.data.columns import Column
 from slopewise.data.conventions import Conventions
 from slopewise.data.inference import holds_numbers, likely_sentinel
 from slopewise.data.pictures import Size, choose_size
-from slopewise.data.pixels import ImageEncoding
 from slopewise.data.spelling import name_key
-from slopewise.data.tables import find_column, read_cells
+from slopewise.data.split_columns import read_groups, read_times
+from slopewise.data.tables import find_column, read_cells, read_chunks
 from slopewise.errors import check_choice, notify
-from slopewise.estimators.base import Estimator
-from slopewise.estimators.files import load
+from slopewise.training.rows import Rows
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a folder, and the options that say how to read it."""
+
+    path: Path
+    reading: dict[str, Any] = field(default_factory=dict)
+    skip_bad: bool = False
+    time: str | None = None
+    group: str | None = None
+
+    @property
+    def split(self) -> dict[str, Any]:
+        return {name: column for name, column in (("time", self.time), ("group", self.group)) if column}
 
 
 @dataclass(frozen=True)
@@ -32,32 +47,67 @@ class Dataset:
     task: str
     targets: tuple[Column, ...] = (Column("label"),)
     splits: dict[str, images.ImageSet] = field(default_factory=dict)  # the source's own "val" and "test" parts
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    paths: np.ndarray | None = None  # of pictures that have been decoded
+    kinds: dict[str, str] = field(default_factory=dict)  # that follow from the split
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return int(self.inputs.shape[0]) if hasattr(self.inputs, "shape") else len(self.inputs)
 
     @property
     def is_table(self) -> bool:
         return isinstance(self.inputs, pd.DataFrame)
 
-    def take(self, rows: np.ndarray) -> Dataset:
-        return replace(self, inputs=self.inputs.iloc[rows] if self.is_table else self.inputs[rows], y=self.y[rows])
+    @property
+    def target_names(self) -> list[str]:
+        count, names = self.y.reshape(len(self.y), -1).shape[1], [column.name for column in self.targets]
+        return names if len(names) == count else [f"target_{number + 1}" for number in range(count)]
+
+    def rows(self) -> Rows:
+        return Rows.of(self.inputs, self.y, None, self.groups, self.times)
 
     def decoded(self, size: Size | None, skip_bad: bool) -> Dataset:
         """With pixels in the place of paths."""
         if not isinstance(self.inputs, list):
             return self
         pixels, kept = images.load_pictures(self.inputs, size or choose_size(self.inputs), skip_bad)
-        return replace(self, inputs=pixels, y=None if self.y is None else self.y[kept])
+        arrays = {"y": self.y, "groups": self.groups, "times": self.times, "paths": np.array(self.inputs, object)}
+        return replace(self, inputs=pixels, **{name: x[kept] for name, x in arrays.items() if x is not None})
+
+
+def first_row_of(dataset: Dataset) -> int | None:
+    return Conventions.of(dataset.inputs).first_row
+
+
+def _split_columns(frame: pd.DataFrame, source: Source, targets: Sequence[str]) -> dict[str, Any]:
+    """The fields of a `Dataset` that --time and --group give."""
+    found: dict[str, Any] = {}
+    for option, column in source.split.items():
+        name = find_column(frame, column, source.path.name)
+        if name_key(name) in map(name_key, targets):
+            raise ValueError(f"--{option} names the target, {name!r}.")
+        cells = Cells(frame[name], Conventions.of(frame))
+        found[f"{option}s"] = read_times(cells) if option == "time" else read_groups(cells)
+        if option == "group" and not holds_numbers(cells):
+            found["kinds"] = {name: "ignored"}  # a held-out group's name is always new
+    return found
+
+
+def _refuse_split(source: Source) -> None:
+    for option in source.split:
+        raise ValueError(f"--{option} names a column, but {source.path} has none. List the pictures in a CSV file.")
 
 
 def task_of(model: Any) -> str:
     return "classification" if is_classifier(model) else "regression"
 
 
-def open_for_training(path: Path, targets: Sequence[str] | None, task: str | None, reading: dict[str, Any]) -> Dataset:
+def open_for_training(source: Source, targets: Sequence[str] | None, task: str | None) -> Dataset:
+    path, reading = source.path, source.reading
     check_choice("--task", task, ("classification", "regression", None))
     if images.is_image_source(path):
+        _refuse_split(source)
         parts = images.find_images(path)
         pictures, labels = parts.pop("train" if "train" in parts else next(iter(parts)))
         if labels is None:
@@ -77,13 +127,10 @@ def open_for_training(path: Path, targets: Sequence[str] | None, task: str | Non
         frame = read_cells(path, **reading, keeps_text=names.__contains__)  # so that "1.0" comes back as it was typed
     columns = target_columns.fit_target_columns(frame, names, task)
     y, known = target_columns.read_targets(frame, columns, task, path.name)
-    if (
-        listed is not None
-        and listed not in names
-        and (frame.shape[1] <= len(names) + 1 or _exists(frame[listed], path))
-    ):
-        return Dataset(images.listed_paths(frame[listed][known], path), y, task, columns)
-    return Dataset(frame.drop(columns=names)[known], y, task, columns)
+    split = _split_columns(frame[known], source, names) if source.split else {}
+    if listed not in (None, *names) and (frame.shape[1] <= len(names) + 1 or _exists(frame[listed], path)):
+        return Dataset(images.listed_paths(frame[listed][known], path), y, task, columns, **split | {"kinds": {}})
+    return Dataset(frame.drop(columns=names)[known], y, task, columns, **split)
 
 
 def _exists(column: pd.Series, table: Path) -> bool:
@@ -98,17 +145,22 @@ def _usual_target(frame: pd.DataFrame, listed: Any) -> Any:
     return names[0] if is_text and not holds_numbers(Cells(last, Conventions.of(frame))) else names[-1]
 
 
-def read_for_model(path: Path, model: Any, reading: dict[str, Any], as_text: Sequence[str] = ()) -> pd.DataFrame:
-    """A table's cells, for the model's schema to read. It knows what one row could not show."""
+def chunks_for_model(
+    path: Path, model: Any, reading: dict[str, Any], as_text: Sequence[str] = ()
+) -> Iterator[pd.DataFrame]:
+    """A table's cells, some rows at a time, for the model's schema to read. It knows what one row could not show."""
     schema, keys = model.schema_, {name_key(name) for name in as_text}
     if reading.get("header") is None and schema is not None:
         reading = reading | {"header": schema.has_header}
-    frame = read_cells(path, **reading, keeps_text=lambda name: name_key(name) in keys)
-    if schema is None or Conventions.of(frame).has_header:
-        return frame
-    if frame.shape[1] == len(schema.columns):  # no names and no target, so the inputs come in their order
-        return frame.set_axis(list(schema.kinds), axis=1)
-    return frame
+    for frame in read_chunks(path, **reading, keeps_text=lambda name: name_key(name) in keys):
+        # With no names and no target, the inputs come in their order.
+        is_bare = schema and not Conventions.of(frame).has_header and frame.shape[1] == len(schema.columns)
+        yield frame.set_axis(list(schema.kinds), axis=1) if is_bare else frame
+
+
+def read_for_model(path: Path, model: Any, reading: dict[str, Any], as_text: Sequence[str] = ()) -> pd.DataFrame:
+    first, *rest = chunks_for_model(path, model, reading, as_text)
+    return Conventions.of(first).attach(pd.concat([first, *rest])) if rest else first
 
 
 def inputs_for_model(frame: pd.DataFrame, model: Any, path: Path) -> Any:
@@ -119,20 +171,36 @@ def inputs_for_model(frame: pd.DataFrame, model: Any, path: Path) -> Any:
     return frame
 
 
-def open_for_model(path: Path, model: Any, reading: dict[str, Any], targets: Sequence[str] | None = None) -> Dataset:
-    """Labelled data to score a model on. Of a source with splits, that is the test part."""
-    task = task_of(model)
+def open_for_model(source: Source, model: Any, targets: Sequence[str] | None = None) -> Dataset:
+    """Labelled data to score a model on, decoded. Of a source with splits, that is the test part."""
+    path, task, size = source.path, task_of(model), image_size_of(model)
     if images.is_image_source(path):
+        _refuse_split(source)
         part = image_part(path, model)
         if part.labels is None:
             raise ValueError(f"{path} has images, but no labels to score against.")
-        return Dataset(*part, task)
+        return Dataset(*part, task, model._target_columns or Dataset.targets).decoded(size, source.skip_bad)
     columns = tuple(map(Column, targets)) if targets else model._target_columns
     if not columns:
         raise ValueError("The model does not know its target's name. Give it with --target.")
-    frame = read_for_model(path, model, reading, [column.name for column in columns])
+    frame = read_for_model(path, model, source.reading, names := [column.name for column in columns])
     y, known = target_columns.read_targets(frame, columns, task, path.name)
-    return Dataset(inputs_for_model(frame[known], model, path), y, task, columns)
+    split = _split_columns(frame[known], source, names) if source.split else {}
+    return Dataset(inputs_for_model(frame[known], model, path), y, task, columns, **split).decoded(size, source.skip_bad)
+
+
+def has_targets(source: Source, model: Any, targets: Sequence[str] | None) -> bool:
+    if images.is_image_source(source.path):
+        return image_part(source.path, model).labels is not None
+    keys = set(map(name_key, next(chunks_for_model(source.path, model, source.reading))))
+    return bool(targets or (model._target_columns and all(name_key(x.name) in keys for x in model._target_columns)))
+
+
+def unlabelled(source: Source, model: Any) -> Dataset:
+    if images.is_image_source(source.path):
+        return Dataset(image_part(source.path, model, labelled=False).pictures, None, task_of(model))
+    frame = read_for_model(source.path, model, source.reading)
+    return Dataset(inputs_for_model(frame, model, source.path), None, task_of(model))
 
 
 def image_part(path: Path, model: Any, labelled: bool = True) -> images.ImageSet:
@@ -148,14 +216,8 @@ def image_part(path: Path, model: Any, labelled: bool = True) -> images.ImageSet
 
 
 def image_size_of(model: Any) -> Size | None:
-    return Size(*model._encoding.example) if isinstance(model._encoding, ImageEncoding) else None
-
-
-def open_model(path: Path, device: str) -> Any:
-    model = load(path, device=device)
-    if not isinstance(model, Estimator):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which reads no tables. Use it from Python.")
-    return model
+    encoding = image_encoding(model)
+    return Size(*encoding.example) if encoding else None
 
 
 def report_sentinels(data: Dataset, kinds: dict[str, str]) -> None:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from slopewise.cli import options
-from slopewise.cli.train import fit_and_report
+from pathlib import Path
+
+from slopewise.cli import options, output
 
 
-def demo(json: options.Json = False) -> None:
+def demo(report: options.Report = None, json: options.Json = False) -> None:
     """Learn to read handwritten digits, from a small sample that needs no download."""
+    output.check_outputs({"--report": report}, [])
+    import numpy as np
     from sklearn.datasets import load_digits
 
-    from slopewise.cli.datasets import Dataset
+    from slopewise.cli import fitting
+    from slopewise.cli.datasets import Dataset, Source
     from slopewise.data.columns import Column
     from slopewise.estimators.networks import NetworkClassifier
 
-    pixels, digits = load_digits(return_X_y=True, as_frame=True)
-    dataset = Dataset(pixels, digits.to_numpy(), "classification", (Column("digit"),))
-    fit_and_report(NetworkClassifier(random_state=0, verbose=True), dataset, "Handwritten digits", None, json)
+    digits = load_digits()
+    pixels = np.round(digits.images[..., None] * (255 / 16)).astype(np.uint8)
+    dataset = Dataset(pixels, digits.target, "classification", (Column("digit"),))
+    request = fitting.Request(source=Source(Path("handwritten digits")), report=report, refit=False, json=json)
+    fitting.fit_and_report(NetworkClassifier(epochs=15, random_state=0, verbose=True), dataset, request)
     if not json:
-        print("Now try your own data: slopewise train TABLE.csv --target COLUMN")
+        print("Now try your own data: slopewise train TABLE.csv --target COLUMN --report report.html")

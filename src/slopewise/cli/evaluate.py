@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 from slopewise.cli import options, output
-
-if TYPE_CHECKING:
-    from slopewise.cli.datasets import Dataset
 
 
 def evaluate(
     model: options.Model,
     data: options.Data,
     json: options.Json = False,
+    report: options.Report = None,
     target: options.Targets = None,
+    time: options.Time = None,
+    group: options.Group = None,
+    scoring: options.Scoring = None,
+    positive: options.Positive = None,
+    threshold: options.Threshold = None,
+    interval: options.Interval = None,
     missing: options.Missing = None,
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
@@ -24,28 +26,28 @@ def evaluate(
     device: options.Device = "cpu",
 ) -> None:
     """Score a model on labelled data."""
-    from slopewise.cli import datasets
+    output.check_outputs({"--report": report}, [model, data])
+    from slopewise.assessment import explanations, notices
+    from slopewise.assessment.provenance import fingerprints
+    from slopewise.cli import datasets, models, results, sequences
+    from slopewise.estimators.trials import Trial
 
-    estimator = datasets.open_model(model, device)
+    estimator = models.open_model(model, device, positive, threshold, interval)
+    if isinstance(estimator, models.ChainCRF):
+        sequences.evaluate(estimator, data, json, report)
+        return
     reading = options.reading_options(missing, date_format, decimal, sheet, header)
-    dataset = datasets.open_for_model(data, estimator, reading, target)
-    result = result_of(estimator, dataset.decoded(datasets.image_size_of(estimator), skip_bad))
+    dataset = datasets.open_for_model(datasets.Source(data, reading, skip_bad, time, group), estimator, target)
+    trial = Trial.of(estimator, dataset.rows())
+    notices.training_rows(estimator, fingerprints(estimator, dataset.inputs), data.name)
+    result = results.result_of(trial, dataset, {"kind": "given", "source": str(data)}, scoring, interval)
+    notices.class_weights(trial)
+    if report:
+        can_explain = not explanations.Table.obstacle(estimator, dataset.inputs)
+        ranked = explanations.importances(trial, result["scoring"]) if can_explain else []
+        about = f"{model.name}, {models.describe(estimator)}, on {results.describe_data(dataset, result)}."
+        results.write_report(report, estimator, trial, dataset.rows(), result, ranked, data.name, about)
     if json:
         output.print_json(result)
     else:
-        output.print_scores(result, output.printable(f"rows of {data}"))
-
-
-def result_of(estimator: Any, dataset: Dataset) -> dict[str, Any]:
-    from slopewise.assessment.scores import assess
-
-    names = [column.name for column in dataset.targets]
-    if dataset.y.ndim == 2 and len(names) != dataset.y.shape[1]:
-        names = [f"target_{number + 1}" for number in range(dataset.y.shape[1])]
-    return {
-        "task": dataset.task,
-        "targets": names,
-        "rows": len(dataset),
-        "scored_rows": len(dataset),
-        "columns": estimator.schema_.kinds if estimator.schema_ else {},
-    } | assess(estimator, dataset.inputs, dataset.y, names)
+        results.print_scores(result)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from slopewise.cli import options, output
+from slopewise.text import figure, score_name
 
 
 def inspect(
@@ -38,7 +39,7 @@ def inspect(
     if json:
         output.print_json(result)
     else:
-        print(output.printable(f"{path.name}: {title}"))
+        output.say(f"{path.name}: {title}")
         output.print_table(rows)
 
 
@@ -48,6 +49,7 @@ Findings = tuple[dict[str, Any], str, Sequence[tuple[object, ...]]]
 def _table(
     path: Path, target: list[str] | None, task: str | None, kinds: dict[str, str], reading: dict[str, Any]
 ) -> Findings:
+    from slopewise.assessment.summary import describe_kinds
     from slopewise.cli import datasets
     from slopewise.data.cells import Cells
     from slopewise.data.conventions import Conventions
@@ -55,7 +57,7 @@ def _table(
     from slopewise.data.summaries import summarize
     from slopewise.data.tables import read_cells
 
-    data = datasets.open_for_training(path, target, task, reading) if target else None
+    data = datasets.open_for_training(datasets.Source(path, reading), target, task) if target else None
     if data is None or not data.is_table:
         data = datasets.Dataset(read_cells(path, **reading), None, "", ())
     frame = data.inputs
@@ -67,7 +69,7 @@ def _table(
     datasets.report_sentinels(data, schema.kinds)
     result = {"rows": len(frame), "columns": schema.kinds, "gaps": {name: x[0] for name, x in summaries.items()}}
     result["values"] = {name: text for name, (_, text) in summaries.items()}
-    title = f"{len(frame):,} rows; columns: {output.describe_kinds(schema.kinds)}"
+    title = f"{len(frame):,} rows; columns: {describe_kinds(schema.kinds)}"
     if data.targets:
         result |= {"task": data.task, "targets": [each.name for each in data.targets]}
         title += f"; {data.task} of {', '.join(each.name for each in data.targets)}"
@@ -110,6 +112,13 @@ def _model(path: Path) -> Findings:
     if hasattr(model, "classes_"):
         result["classes"] = model.classes_.tolist()
         rows.append(("classes", ", ".join(map(str, result["classes"][:30]))))
+    if provenance := getattr(model, "_provenance", None):
+        result |= {"training_rows": provenance.rows, "held_out_scores": provenance.scores}
+        rows.append(("trained on", f"{provenance.rows:,} rows"))
+        rows += [(f"held-out {score_name(name)}", figure(value)) for name, value in provenance.scores.items()]
+    if hasattr(model, "weights_"):
+        result["weights"] = model.weights_
+        rows.append(("blend", ", ".join(f"{name} {share:.0%}" for name, share in model.weights_.items())))
     rows += [(name, text[:100] + "..." * (len(text) > 100)) for name, text in settings.items()]
     rows += [(f"column {name}", kind) for name, kind in result["columns"].items()]
     return result, f"a {type(model).__name__}", rows

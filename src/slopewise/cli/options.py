@@ -27,6 +27,19 @@ DateFormat = Annotated[list[str] | None, Option(metavar="[COLUMN=]FORMAT", help=
 Decimal = Annotated[list[str] | None, Option(metavar="[COLUMN=]MARK", help="The decimal mark: . or ,")]
 Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name or number.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")]
+Seed = Annotated[int, Option(min=0)]
+Seconds = Annotated[float | None, Option(help="A time budget for all the training.")]
+Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with the scores, charts and mistakes.")]
+Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column into the CSV.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="Dates or numbers. Later rows are held out.")]
+Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows with the same value here are held out together.")]
+Folds = Annotated[int | None, Option(min=1, max=100, help="For cross-validation; 1 is a single holdout.")]
+OutOfFold = Annotated[Path | None, Option(metavar="FILE.csv", help="Write each row's held-out prediction.")]
+Scoring = Annotated[str | None, Option(help="What models are judged by, such as auc, f1, log_loss, rmse or mae.")]
+Positive = Annotated[str | None, Option(metavar="LABEL", help="The class looked for. Default: yes, or the rarer.")]
+Threshold = Annotated[float | None, Option(help="The probability from which the positive class is predicted.")]
+ClassWeight = Annotated[str | None, Option(help="balanced gives each class the same total weight.")]
+Interval = Annotated[float | None, Option(metavar="LEVEL", help="For regression: intervals, such as 0.9.")]
 
 
 def reading_options(
@@ -59,3 +72,11 @@ def kinds_of(kind: list[str] | None, ignore: list[str] | None) -> dict[str, str]
             raise ValueError(f"--kind takes COLUMN=KIND, such as zip=category, not {item!r}.")
     pairs = (item.rpartition("=") for item in kind or ())
     return {name: value.strip().lower() for name, _, value in pairs} | dict.fromkeys(ignore or (), "ignored")
+
+
+def directions_of(monotonic: list[str] | None) -> dict[str, int] | None:
+    pairs = [item.rpartition("=") for item in monotonic or ()]
+    for name, _, value in pairs:
+        if not name or value not in ("1", "+1", "-1", "0"):
+            raise ValueError(f"--monotonic takes COLUMN=1 or COLUMN=-1, not {name + '=' * bool(name) + value!r}.")
+    return {name: int(value) for name, _, value in pairs} or None

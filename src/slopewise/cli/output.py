@@ -1,74 +1,88 @@
-"""What the commands print and write. Users' text stays text: never markup, a terminal code or a formula."""
+"""What the commands print, and where they may write."""
 
 from __future__ import annotations
 
 import json
+import math
 import os
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-SCORE_NAMES = {"auc": "AUC", "log_loss": "log loss", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-_NUMBER = re.compile(r"[+-]?([\d.,]+([eE][+-]?\d+)?%?)?")
+from slopewise.text import printable
+
+notices: list[str] = []  # of the running command, for its JSON and its report
+command: list[str] = []
 
 
-def printable(text: object) -> str:
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, a file that cannot be written, or that is an input or another output."""
+    sources, taken = [path for path in inputs if path and path.exists()], dict[Path, str]()
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Give {option} a file name.")
+        if path.exists() and any(_is_part_of(path, source) for source in sources):
+            raise ValueError(f"{path} is an input, and would be overwritten. Choose another {option}.")
+        if (other := taken.setdefault(path.resolve(), option)) != option:
+            raise ValueError(f"{other} and {option} both name {path}.")
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise ValueError(f"Cannot write {path}: permission is denied.")
+        if path.is_file() or not path.exists():
+            _try_writing(path)
 
 
-def spreadsheet_text(cell: object) -> str:
-    """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
-    text = str(cell)
-    begins_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text.strip())
-    return f"'{text}" if begins_formula or text.startswith(("\t", "\r")) else text
+def _is_part_of(path: Path, source: Path) -> bool:
+    is_ours = path.suffix in (".slopewise", ".html", ".onnx", ".csv", ".checkpoint")
+    return path.samefile(source) or (source.resolve() in path.resolve().parents and not is_ours)
 
 
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, a file that cannot be written or that is one of the inputs."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give --out a file name.")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise ValueError(f"{path} is an input, and would be overwritten. Choose another --out.")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise ValueError(f"Cannot write {path}: permission is denied.")
+def _try_writing(path: Path) -> None:
+    """Permissions do not show a disk that is read-only."""
+    from slopewise.storage import temporary_beside
+
+    try:
+        (probe := temporary_beside(path)).touch()
+        probe.unlink()
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def print_table(rows: Sequence[Sequence[object]]) -> None:
+def say(text: str = "", prefix: str = "", file: Any = None) -> None:
+    """A paragraph, folded at words on a terminal."""
+    file, text = file or sys.stdout, prefix + printable(text)
+    if file.isatty():
+        width = min(shutil.get_terminal_size().columns - 1, 110)
+        text = textwrap.fill(text, width, subsequent_indent=" " * len(prefix), break_long_words=False, break_on_hyphens=False)
+    print(text, file=file)
+
+
+def print_table(rows: Sequence[Sequence[object]], numbers: range = range(0)) -> None:
+    """The columns of `numbers` stand to the right."""
     from rich.cells import cell_len
 
     texts = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        padded = (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = (gaps[at] + cell if at in numbers else cell + gaps[at] for at, cell in enumerate(row))
         print(f"  {'  '.join(padded)}".rstrip())
 
 
-def print_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result, indent=2))
+def _strict(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, Mapping):
+        return {key: _strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_strict, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def describe_kinds(kinds: dict[str, str]) -> str:
-    return ", ".join(f"{count:,} {kind}" for kind, count in Counter(kinds.values()).most_common())
-
-
-def _figure(value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4f}" if 0.01 <= abs(value) < 10 else f"{value:.4g}"
-
-
-def print_scores(result: dict[str, Any], where: str) -> None:
-    guess = "always the commonest class" if result["task"] == "classification" else "always the mean"
-    print(f"Scores on {result['scored_rows']:,} {where}:")
-    rows = [("", "model", f"baseline ({guess})")]
-    for name, value in result["scores"].items():
-        error = result["standard_error"].get(name)
-        margin = "" if error is None else f" ± {_figure(1.96 * error) if name != 'accuracy' else f'{1.96 * error:.4f}'}"
-        rows.append((SCORE_NAMES.get(name, name), _figure(value) + margin, _figure(result["baseline"][name])))
-    for target, scores in result.get("by_target", {}).items():
-        rows.append((target, ", ".join(f"{SCORE_NAMES.get(k, k)} {_figure(v)}" for k, v in scores.items()), ""))
-    print_table(rows)
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict({**result, "notices": notices}), indent=2))

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import csv
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from slopewise.cli import options, output
 from slopewise.errors import notify
+
+if TYPE_CHECKING:
+    from slopewise.cli.datasets import Source
+    from slopewise.cli.sheets import Columns
 
 PICTURES_AT_ONCE = 1024
 
@@ -19,7 +23,10 @@ def predict(
     model: options.Model,
     data: options.Data,
     out: Annotated[Path | None, Option(help="Write the CSV here, instead of printing it.")] = None,
-    keep: Annotated[list[str] | None, Option(metavar="COLUMN", help="Copy this column into the result.")] = None,
+    keep: options.Keep = None,
+    interval: options.Interval = None,
+    positive: options.Positive = None,
+    threshold: options.Threshold = None,
     missing: options.Missing = None,
     date_format: options.DateFormat = None,
     decimal: options.Decimal = None,
@@ -29,87 +36,58 @@ def predict(
     device: options.Device = "cpu",
 ) -> None:
     """Write CSV with one row per input row: identifiers, the prediction, and each class's probability."""
+    output.check_outputs({"--out": out}, [model, data])
+    from slopewise.cli import datasets, models, sequences, sheets
+
+    estimator = models.open_model(model, device, positive, threshold, interval)
+    source = datasets.Source(data, options.reading_options(missing, date_format, decimal, sheet, header), skip_bad)
+    if isinstance(estimator, models.ChainCRF):
+        count = sheets.write(out, [sequences.predictions(estimator, data)])
+    else:
+        count = sheets.write(out, _parts(estimator, source, keep or [], interval))
     if out:
-        output.check_output(out, [model, data])
-    from slopewise.cli import datasets
-    from slopewise.storage import replacing
-
-    estimator = datasets.open_model(model, device)
-    reading = options.reading_options(missing, date_format, decimal, sheet, header)
-    inputs, copied = _open(data, estimator, reading, keep or [])
-    scores, rows = _scores(estimator, inputs, skip_bad)
-    results = _results(estimator, scores)
-    names = {name for name, _ in results}
-    columns = [(f"{name} (input)" if name in names else name, [cells[at] for at in rows]) for name, cells in copied]
-    if out is None:
-        _write(sys.stdout, columns + results)
-        return
-    with replacing(out) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        _write(file, columns + results)
-    print(output.printable(f"Wrote {len(scores):,} rows to {out}"), file=sys.stderr)
+        output.say(f"Wrote {count:,} rows to {out}", file=sys.stderr)
 
 
-def _open(path: Path, model: Any, reading: dict[str, Any], keep: list[str]) -> tuple[Any, list[tuple[str, list[Any]]]]:
-    """The inputs, and the columns to copy, as they were typed."""
-    from slopewise.cli import datasets
+def _parts(model: Any, source: Source, keep: list[str], level: float | None) -> Iterator[Columns]:
+    from slopewise.cli import datasets, sheets
     from slopewise.data import images
-    from slopewise.data.spelling import name_key
-    from slopewise.data.tables import find_column
 
+    path, size = source.path, datasets.image_size_of(model)
     if images.is_image_source(path):
         if keep:
             raise ValueError(f"--keep copies a table's column, but {path} is not a table.")
         pictures = datasets.image_part(path, model, labelled=False).pictures
-        return pictures, [("path", list(map(str, pictures)))] if isinstance(pictures, list) else []
-    columns = model.schema_.columns if model.schema_ else ()
-    identifiers = [column.name for column in columns if getattr(column, "reason", "") == "identifier"]
-    frame = datasets.read_for_model(path, model, reading, [*identifiers, *keep])
-    keys = set(map(name_key, identifiers))
-    listed = images.path_column(frame) if datasets.image_size_of(model) else None
-    names = [name for name in frame if name_key(name) in keys or name == listed]
-    names += [find_column(frame, name, path.name) for name in keep]
-    copied = [(name, frame[name].astype(object).fillna("").tolist()) for name in dict.fromkeys(names)]
-    return datasets.inputs_for_model(frame, model, path), copied
+        copied = [("path", list(map(str, pictures)))] if isinstance(pictures, list) else []
+        yield from _of_pictures(model, pictures, copied, level, source.skip_bad)
+        return
+    for frame in datasets.chunks_for_model(path, model, source.reading, [*sheets.identifiers_of(model), *keep]):
+        copied = sheets.copied_columns(frame, model, keep, path.name, images.path_column(frame) if size else None)
+        inputs = datasets.inputs_for_model(frame, model, path)
+        if size:
+            yield from _of_pictures(model, inputs, copied, level, source.skip_bad)
+        else:
+            yield _predicted(model, inputs, copied, level)
 
 
-def _scores(model: Any, inputs: Any, skip_bad: bool) -> tuple[Any, Any]:
-    """The scores, and the positions of the inputs that they are for."""
-    import numpy as np
+def _predicted(model: Any, inputs: Any, copied: Columns, level: float | None) -> Columns:
+    from slopewise.cli import sheets
 
+    ends = None if level is None else model.predict_interval(inputs, level)
+    return sheets.joined(copied, sheets.prediction_columns(model, model._scores(inputs), ends))
+
+
+def _of_pictures(model: Any, pictures: Any, copied: Columns, level: float | None, skip_bad: bool) -> Iterator[Columns]:
     from slopewise.cli.datasets import image_size_of
     from slopewise.data.pictures import decode_all, describe_failures
 
-    if not isinstance(inputs, list):
-        return model._scores(inputs), range(len(inputs))
-    scores, failures, size = [], dict[int, str](), image_size_of(model)
-    assert size is not None
-    for start in range(0, len(inputs), PICTURES_AT_ONCE):
-        pixels, failed = decode_all(inputs[start : start + PICTURES_AT_ONCE], size)
-        failures |= {start + at: cause for at, cause in failed.items()}
-        scores.append(model._scores(pixels))
-    if failures and not skip_bad:
-        raise ValueError(f"{describe_failures(inputs, failures)} Leave them out with --skip-bad.")
-    if failures:
-        notify(f"{describe_failures(inputs, failures)} They are skipped.")
-    kept = np.setdiff1d(np.arange(len(inputs)), list(failures))
-    return np.vstack(scores)[kept], kept
-
-
-def _results(model: Any, scores: Any) -> list[tuple[str, list[Any]]]:
-    predicted = model._targets.predict(scores, model._loss)
-    predicted = predicted[:, None] if predicted.ndim == 1 else predicted
-    targets, count = [column.name for column in model._target_columns], predicted.shape[1]
-    targets = targets if len(targets) == count else [str(number + 1) for number in range(count)]
-    names = ["prediction"] if count == 1 else [f"prediction_{target}" for target in targets]
-    results = list(zip(names, predicted.T.tolist(), strict=True))
-    if hasattr(model, "predict_proba"):
-        shares = model._targets.probabilities(scores, model._loss).T.tolist()
-        labels = targets if count > 1 else model.classes_.tolist()
-        results += [(f"probability_{x}", [f"{p:.7g}" for p in each]) for x, each in zip(labels, shares, strict=True)]
-    return results
-
-
-def _write(file: TextIO, columns: list[tuple[str, list[Any]]]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(output.spreadsheet_text(name) for name, _ in columns)
-    writer.writerows(zip(*(map(output.spreadsheet_text, cells) for _, cells in columns), strict=True))
+    size: Any = image_size_of(model)
+    for start in range(0, len(pictures), PICTURES_AT_ONCE):
+        some = pictures[start : start + PICTURES_AT_ONCE]
+        pixels, failures = decode_all(some, size) if isinstance(some, list) else (some, {})
+        if failures and not skip_bad:
+            raise ValueError(f"{describe_failures(some, failures)} Leave them out with --skip-bad.")
+        if failures:
+            notify(f"{describe_failures(some, failures)} They are skipped.")
+        if kept := [at for at in range(len(some)) if at not in failures]:
+            yield _predicted(model, pixels[kept], [(name, [x[start + at] for at in kept]) for name, x in copied], level)

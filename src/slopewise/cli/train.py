@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
-import sys
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
 from slopewise.cli import options, output
@@ -17,20 +13,32 @@ from slopewise.errors import notify
 if TYPE_CHECKING:
     from slopewise.cli.datasets import Dataset
 
-TEST_SHARE, MOST_TEST_ROWS, MOST_TEST_IMAGES = 0.2, 20_000, 5_000
 FEW_PHOTOS = 500  # per class
+MODELS = (
+    "network, trees, kernel, linear, or auto for their blend; svm, logistic, ridge, lasso, perceptron or "
+    "least-squares; crf; mlp, or any architecture of the zoo, such as lenet5 or resnet18."
+)
 
 
 def train(
     data: options.Data,
     target: options.Targets = None,
-    model: Annotated[
-        str, Option(help="auto, mlp, or any architecture of the zoo, such as lenet5 or resnet18.")
-    ] = "auto",
-    test: Annotated[Path | None, Option(help="Score on this data, instead of holding out a fifth.")] = None,
+    model: Annotated[str, Option(help=MODELS)] = "network",
+    test: Annotated[Path | None, Option(help="Score on this data, instead of on held-out rows.")] = None,
     out: Annotated[Path | None, Option(help="The model file. Default: the data's name with .slopewise.")] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    report: options.Report = None,
+    seed: options.Seed = 0,
     json: options.Json = False,
+    time: options.Time = None,
+    group: options.Group = None,
+    folds: options.Folds = None,
+    refit: Annotated[bool, Option(help="--no-refit saves the scored model, and so trains only once.")] = True,
+    out_of_fold: options.OutOfFold = None,
+    keep: options.Keep = None,
+    scoring: options.Scoring = None,
+    positive: options.Positive = None,
+    threshold: options.Threshold = None,
+    interval: options.Interval = None,
     task: options.Task = None,
     ignore: options.Ignore = None,
     kind: options.Kinds = None,
@@ -39,8 +47,10 @@ def train(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
-    seconds: Annotated[float | None, Option(help="A time budget for training.")] = None,
+    seconds: options.Seconds = None,
     epochs: int | None = None,
+    patience: Annotated[int | None, Option(help="Stop after so many epochs or trees without a new best.")] = None,
+    validation_fraction: Annotated[str | None, Option(help="The share held out for stopping, or none.")] = None,
     batch_size: Annotated[str | None, Option(help="A number, or full.")] = None,
     learning_rate: float | None = None,
     optimizer: Annotated[str | None, Option(help="sgd, nesterov, adam, adamw, gd or lbfgs.")] = None,
@@ -49,8 +59,18 @@ def train(
     penalty: Annotated[str | None, Option(help="l2, l1 or elastic_net.")] = None,
     alpha: Annotated[float | None, Option(help="The penalty's weight.")] = None,
     scaling: Annotated[str | None, Option(help="standard, minmax, pca, robust or none.")] = None,
-    class_weight: Annotated[str | None, Option(help="balanced gives each class the same total weight.")] = None,
-    members: Annotated[int | None, Option(help="How many networks are averaged.")] = None,
+    class_weight: options.ClassWeight = None,
+    members: Annotated[int | None, Option(help="How many networks, or sequences of trees, are averaged.")] = None,
+    solver: Annotated[str | None, Option(help="For convex models: lbfgs, sgd or gd.")] = None,
+    kernel: Annotated[str | None, Option(help="rbf, laplacian, polynomial or linear.")] = None,
+    bandwidth: Annotated[float | None, Option(help="The kernel's.")] = None,
+    centers: Annotated[int | None, Option(help="How many rows a kernel machine keeps.")] = None,
+    trees: Annotated[int | None, Option(help="Grow exactly so many, with no early stopping.")] = None,
+    max_leaves: int | None = None,
+    max_depth: int | None = None,
+    subsample: Annotated[float | None, Option(help="The share of rows for each tree.")] = None,
+    column_subsample: Annotated[float | None, Option(help="The share of columns for each split.")] = None,
+    monotonic: Annotated[list[str] | None, Option(metavar="COLUMN=1|-1", help="For trees: only rise, or fall.")] = None,
     layers: Annotated[str | None, Option(help="The widths of an MLP, such as 256,128.")] = None,
     width: Annotated[float | None, Option(help="A factor on a convolutional network's channels.")] = None,
     weights: Annotated[str | None, Option(help="Pretrained: a safetensors file or a Hugging Face name.")] = None,
@@ -63,31 +83,42 @@ def train(
 ) -> None:
     """Train a model, score it on rows that it never saw, and save it."""
     out = out or Path(f"{data.resolve().name.split('.')[0] or 'model'}.slopewise")
-    output.check_output(out, [data, test, Path(weights) if weights else None])
+    outputs = {"--out": out, "--report": report, "--out-of-fold": out_of_fold}
+    output.check_outputs(outputs, [data, test, Path(weights) if weights else None])
     if test and not test.exists():
         raise FileNotFoundError(f"There is no file or folder {test}.")
-    from slopewise.cli import datasets, models
+    from slopewise.cli import datasets, fitting, models
 
-    reading, kinds = (
-        options.reading_options(missing, date_format, decimal, sheet, header),
-        options.kinds_of(kind, ignore),
-    )
-    dataset = datasets.open_for_training(data, target, task, reading)
+    name, reading = models.plain_name(model), options.reading_options(missing, date_format, decimal, sheet, header)
+    source = datasets.Source(data, reading, skip_bad, time, group)
+    request = fitting.Request(
+        source=source, out=out, test=test, report=report, out_of_fold=out_of_fold, keep=tuple(keep or ()), folds=folds,
+        refit=refit, scoring=scoring, interval=interval, json=json,
+    )  # fmt: skip
+    arguments = {
+        "seconds": seconds, "epochs": epochs, "patience": patience, "validation_fraction": validation_fraction,
+        "batch_size": batch_size, "learning_rate": learning_rate, "optimizer": optimizer, "schedule": schedule,
+        "loss": loss, "penalty": penalty, "alpha": alpha, "scaling": scaling, "class_weight": class_weight,
+        "n_members": members, "solver": solver, "kernel": kernel, "bandwidth": bandwidth, "n_centers": centers,
+        "n_trees": trees, "max_leaves": max_leaves, "max_depth": max_depth, "subsample": subsample,
+        "column_subsample": column_subsample, "monotonic": options.directions_of(monotonic), "freeze": freeze,
+        "augment": augment, "device": None if device == "cpu" else device, "n_threads": threads, "scoring": scoring,
+        "positive": positive, "threshold": threshold, "random_state": seed, "verbose": True,
+    }  # fmt: skip
+    if name == "crf":
+        from slopewise.cli import sequences
+
+        sequences.train(models.configured(models.ChainCRF(template="words"), name, arguments), request)
+        return
+    dataset = datasets.open_for_training(source, target, task or models.task_of_rule(name))
     if isinstance(dataset.inputs, list):
         dataset = _decoded(dataset, image_size, bool(weights), skip_bad)
     side = None if dataset.is_table else image_size or min(dataset.inputs.shape[1:3])
-    estimator = models.create_estimator(
-        dataset.task,
-        {
-            "network": models.choose_network(model, weights, layers, width, side), "kinds": kinds or None,
-            "seconds": seconds, "epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate,
-            "optimizer": optimizer, "schedule": schedule, "loss": loss, "penalty": penalty, "alpha": alpha,
-            "scaling": scaling, "class_weight": class_weight, "n_members": members, "freeze": freeze,
-            "augment": augment, "image_size": image_size, "device": device, "n_threads": threads,
-            "random_state": seed, "verbose": True,
-        },
-    )  # fmt: skip
-    fit_and_report(estimator, dataset, data.name, out, json, test, reading, skip_bad)
+    arguments["network"] = models.choose_network(name, weights, layers, width, side)
+    arguments["kinds"] = dataset.kinds | options.kinds_of(kind, ignore) or None
+    arguments["image_size"] = None if dataset.is_table or dataset.inputs.shape[1:3] == (image_size,) * 2 else image_size
+    name = "network" if arguments["network"] or (name == "auto" and side) else name
+    fitting.fit_and_report(models.create_estimator(name, dataset.task, arguments), dataset, request)
 
 
 def _decoded(dataset: Dataset, side: int | None, is_pretrained: bool, skip_bad: bool) -> Dataset:
@@ -102,98 +133,3 @@ def _decoded(dataset: Dataset, side: int | None, is_pretrained: bool, skip_bad: 
             "--model resnet18 --weights timm/resnet18.a1_in1k"
         )
     return dataset.decoded(size._replace(channels=3) if is_pretrained else size, skip_bad)
-
-
-def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    import numpy as np
-    import pandas as pd
-
-    from slopewise.data.targets import Labels
-    from slopewise.training.splits import hold_out
-
-    classes = None
-    if dataset.task == "classification" and dataset.y.ndim == 1:
-        Labels.fit(dataset.y)  # a target that cannot be learned is named as such, and not as too few rows
-        classes = pd.factorize(dataset.y)[0]
-    share = min(TEST_SHARE, (MOST_TEST_ROWS if dataset.is_table else MOST_TEST_IMAGES) / len(dataset))
-    split = hold_out(np.arange(len(dataset)), max(share, 2 / len(dataset)), seed + 1, classes)
-    if split is None:
-        raise ValueError(f"{len(dataset)} rows are too few to train on some and score on others. Add rows, or --test.")
-    return dataset.take(split[0]), dataset.take(split[1])
-
-
-def fit_and_report(
-    estimator: Any,
-    dataset: Dataset,
-    name: str,
-    out: Path | None,
-    json: bool,
-    test: Path | None = None,
-    reading: dict[str, Any] | None = None,
-    skip_bad: bool = False,
-) -> None:
-    from slopewise.cli import datasets, evaluate
-    from slopewise.data.pictures import Size
-
-    size = None if dataset.is_table else Size(*dataset.inputs.shape[1:])
-    parts = {
-        split: dataclasses.replace(dataset, inputs=part.pictures, y=part.labels).decoded(size, skip_bad)
-        for split, part in dataset.splits.items()
-        if part.labels is not None
-    }
-    # With no other test, a source's own validation part is kept from training altogether, and scored on.
-    part = None if test else next((split for split in ("test", "val") if split in parts), None)
-    training, held = (
-        (dataset, parts.pop(part) if part else None) if test or part else _split(dataset, estimator.random_state)
-    )
-    uses_own = "val" in parts and not (test and test.resolve().parent.name == name)
-    validation = {"X_val": parts["val"].inputs, "y_val": parts["val"].y} if uses_own else {}
-    start, interrupted = time.perf_counter(), False
-    try:
-        estimator.fit(training.inputs, training.y, **validation)
-    except KeyboardInterrupt:
-        if not getattr(estimator, "history_", None):
-            raise
-        interrupted = True
-        print("Interrupted. The best model so far is kept.", file=sys.stderr)
-    seconds, estimator.verbose, estimator._target_columns = time.perf_counter() - start, False, dataset.targets
-    if out:
-        estimator.save(out)
-    if test:
-        try:
-            held = datasets.open_for_model(test, estimator, (reading or {}) | {"sheet": None}).decoded(size, skip_bad)
-        except (ValueError, OSError) as error:
-            raise ValueError(f"{error} The model is saved in {out}, without a score.") from error
-    assert held is not None
-    result = evaluate.result_of(estimator, held)
-    datasets.report_sentinels(dataset, result["columns"])
-    result |= {
-        "rows": len(dataset),
-        "training_rows": len(training),
-        "seconds": round(seconds, 2),
-        "model": out and str(out),
-    }
-    if json:
-        output.print_json(result)
-    else:
-        what = (
-            f"columns: {output.describe_kinds(result['columns'])}"
-            if result["columns"]
-            else "images"
-            if size
-            else "sparse"
-        )
-        print(output.printable(f"{name}: {len(dataset):,} rows; {what}"))
-        targets = ", ".join(result["targets"])
-        print(
-            output.printable(
-                f"Trained a network for {targets} ({dataset.task}) on {len(training):,} rows in {seconds:.1f} s."
-            )
-        )
-        output.print_scores(
-            result, f"rows of {test}" if test else f"rows of the {part} part" if part else "held-out rows"
-        )
-        if out:
-            print(output.printable(f"Saved {out}"))
-    if interrupted:
-        raise typer.Exit(130)

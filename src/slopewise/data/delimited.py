@@ -7,13 +7,14 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from slopewise.data import spelling
 from slopewise.data.conventions import Conventions
-from slopewise.data.header import SAMPLE_ROWS, column_names, find_start, has_header
+from slopewise.data.header import SAMPLE_ROWS, check_columns, column_names, find_start, has_header
 
 SEPARATORS = "\t", ";", "|", ",", " "
 SAMPLE_CHARACTERS = 2**22
@@ -65,15 +66,39 @@ def _is_plain(cells: list[str]) -> bool:
     return either is None or points > 0
 
 
+class Layout(NamedTuple):
+    """How a file's rows are written, as its beginning shows."""
+
+    start: int  # of the first row of data, in characters
+    conventions: Conventions
+    options: dict[str, Any]  # for pandas
+
+    def read(self, source: Any, rows: int | None = None) -> Iterator[pd.DataFrame]:
+        """The cells of `source`, which stands at the first row: all at once, or so many rows at a time."""
+        try:
+            if rows is None:
+                yield pd.read_csv(source, **self.options)
+            else:
+                yield from pd.read_csv(source, chunksize=rows, **self.options)
+        except pd.errors.ParserError as error:
+            raise ValueError(_explain(str(error), (self.conventions.first_row or 1) - 1)) from error
+
+
 def split_text(text: str, header: bool | None, keeps_text: Callable[[str], bool]) -> tuple[pd.DataFrame, Conventions]:
-    """Cells as text; but columns of plain numbers as numbers, which is far faster, unless `keeps_text(name)`."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    layout = find_layout(text, header, keeps_text)
+    return next(layout.read(io.BytesIO(text[layout.start :].encode()))), layout.conventions
+
+
+def find_layout(text: str, header: bool | None, keeps_text: Callable[[str], bool]) -> Layout:
+    """Cells stay text; but columns of plain numbers become numbers, which is far faster, unless `keeps_text(name)`."""
     declared = re.match(r"sep=(.)\n", text)  # Excel's way of naming the separator
     text = "\n" + text[declared.end() :] if declared else text
     separator = declared[1] if declared else _find_separator(text)
     quoting = _quoting(text, separator)
     sample = _sample(text, separator, quoting, SAMPLE_ROWS)
     rows = [row for row, _ in sample]
+    check_columns(max(map(len, rows), default=0))
     start = find_start(rows)
     header = has_header(rows[start:]) if header is None else header
     first = start + header
@@ -85,23 +110,12 @@ def split_text(text: str, header: bool | None, keeps_text: Callable[[str], bool]
     plain = {
         name for name, cells in zip(names, columns, strict=False) if not keeps_text(name) and _is_plain(list(cells))
     }
-    try:
-        frame = pd.read_csv(
-            io.BytesIO(text[sample[first - 1][1] if first else 0 :].encode()),
-            sep=r"\s+" if separator == " " else separator,
-            names=names,
-            index_col=False,
-            dtype={name: object for name in names if name not in plain},
-            keep_default_na=False,
-            na_values=[""],
-            quoting=quoting,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        raise ValueError(_explain(str(error), first)) from error
-    return frame, conventions
+    options = {
+        "sep": r"\s+" if separator == " " else separator, "names": names, "index_col": False, "quoting": quoting,
+        "dtype": {name: object for name in names if name not in plain}, "keep_default_na": False, "na_values": [""],
+        "skipinitialspace": True, "skip_blank_lines": False, "low_memory": False,
+    }  # fmt: skip
+    return Layout((sample[first - 1][1] if first else 0) + (declared.end() - 1 if declared else 0), conventions, options)
 
 
 def _check_widths(header: list[str], rows: list[list[str]], first_number: int, separator: str) -> None:

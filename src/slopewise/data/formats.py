@@ -10,7 +10,8 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,51 +19,96 @@ import charset_normalizer
 import pandas as pd
 
 from slopewise.data.conventions import Conventions
-from slopewise.data.delimited import split_text
-from slopewise.data.header import SAMPLE_ROWS, column_names, find_start, has_header
+from slopewise.data.delimited import find_layout, split_text
+from slopewise.data.header import SAMPLE_ROWS, check_columns, column_names, find_start, has_header
 from slopewise.data.spelling import fold, tidy
 from slopewise.errors import notify, suggestion
 
 Opened = tuple[pd.DataFrame, Conventions]
 WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+PARQUET = ".parquet", ".pq"
+ADVICE = "Save the table as CSV, Excel, Parquet or JSON Lines."
 MOST_SPARSE_COLUMNS = 200_000
+HEAD_BYTES, CHUNK_CELLS = 2**23, 2**20  # a longer file is read in chunks, where its reader wants that
 _LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+([ \t]+(qid:\d+|\d+:[-+.\deE]+))+[ \t]*(#.*)?\r?(\n|$)")
 
 
-def _unzip(data: bytes) -> bytes:
-    archive = zipfile.ZipFile(io.BytesIO(data))
+def _unzip(path: Path) -> Any:
+    archive = zipfile.ZipFile(path)
     names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith(("__MACOSX", "."))]
     if len(names) != 1:
         raise ValueError(f"it holds {len(names)} files. Unpack it, and name one of them.")
-    return archive.read(names[0])
+    return archive.open(names[0])
 
 
-UNPACKERS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _unzip,
-}
+UNPACKERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _unzip}
 
 
-def read_bytes(path: Path) -> bytes:
-    """The file's contents, unpacked if its name says that it is compressed."""
-    data = path.read_bytes()
-    try:
-        return UNPACKERS.get(path.suffix.lower(), bytes)(data)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise ValueError(f"it is cut off, or is not the compressed file that its name says ({error}).") from error
+@contextmanager
+def unpacked(path: Path) -> Iterator[Any]:
+    """The open file, unpacked if its name says that it is compressed."""
+    unpack = UNPACKERS.get(path.suffix.lower())
+    with path.open("rb") as plain:
+        try:
+            with unpack(path) if unpack else plain as file:
+                yield file
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise ValueError(f"it is cut off, or is not the compressed file that its name says ({error}).") from error
 
 
-def read_text(path: Path, advice: str) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=encodings, threshold=1).best()
+def read_bytes(path: Path, most: int = -1) -> bytes:
+    with unpacked(path) as file:
+        return file.read(most)
+
+
+def _decoded(data: bytes, advice: str) -> tuple[str, str]:
+    """The text, and its encoding."""
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     text = str(decoded).removeprefix("\ufeff")
     if decoded is None or "\0" in text:
         raise ValueError(f"it is not text. {advice}")
     if not text.strip():
         raise ValueError("it is empty.")
-    return text
+    return text, decoded.encoding
+
+
+def read_text(path: Path, advice: str) -> str:
+    return _decoded(read_bytes(path), advice)[0]
+
+
+def open_chunks(
+    path: Path, sheet: str | int | None, header: bool | None, keeps_text: Callable[[str], bool]
+) -> Iterator[Opened]:
+    """Like `open_table`, but a large file comes some rows at a time. Their index runs on through the file."""
+    if path.suffix.lower() in PARQUET and sheet is None:
+        yield from _parquet(path, CHUNK_CELLS)
+        return
+    is_whole = path.suffix.lower() in WORKBOOKS or sheet is not None or not path.is_file()
+    if is_whole or len(head := read_bytes(path, HEAD_BYTES)) < HEAD_BYTES:
+        yield open_table(path, sheet, header, keeps_text)
+        return
+    end = head.rfind(b"\n") + 1 or len(head)
+    text, encoding = _decoded(head[: end + (head[end : end + 1] == b"\0" and end % 2)], ADVICE)
+    text, kind, done = re.sub(r"\r\n?", "\n", text), _kind_of(text), 0
+    with unpacked(path) as file:
+        stream = io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
+        if kind is None:
+            layout = find_layout(text, header, keeps_text)
+            stream.read(layout.start)
+            rows = max(100, min(CHUNK_CELLS // len(layout.options["names"]), text.count("\n")))
+            yield from ((frame, layout.conventions) for frame in layout.read(stream, rows))
+            return
+        while lines := [stream.read()] if text.lstrip().startswith("[") and not done else stream.readlines(HEAD_BYTES):
+            frame, conventions = kind("".join(lines))
+            yield frame.set_axis(frame.index + done), conventions
+            done += len(frame)
+
+
+def _kind_of(text: str) -> Callable[[str], Opened] | None:
+    """The reader for text that is not separated cells."""
+    if re.match(r"\s*(\[\s*)?\{", text):
+        return _json_lines
+    return _libsvm if _LIBSVM_LINE.match(re.sub(r"\A(\s*#.*\n)*", "", text[: 2**20])) else None
 
 
 def open_table(path: Path, sheet: str | int | None, header: bool | None, keeps_text: Callable[[str], bool]) -> Opened:
@@ -70,14 +116,10 @@ def open_table(path: Path, sheet: str | int | None, header: bool | None, keeps_t
         return _workbook(path, sheet, header)
     if sheet is not None:
         raise ValueError("it is not a workbook, so it has no sheets.")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return _parquet(path)
-    text = read_text(path, "Save the table as CSV, Excel, Parquet or JSON Lines.")
-    if re.match(r"\s*(\[\s*)?\{", text):
-        return _json_lines(text)
-    if _LIBSVM_LINE.match(re.sub(r"\A(\s*#.*\n)*", "", text[: 2**20])):
-        return _libsvm(text)
-    return split_text(text, header, keeps_text)
+    if path.suffix.lower() in PARQUET:
+        return next(_parquet(path))
+    text = read_text(path, ADVICE)
+    return kind(text) if (kind := _kind_of(text)) else split_text(text, header, keeps_text)
 
 
 def _workbook(path: Path, sheet: str | int | None, header: bool | None) -> Opened:
@@ -119,17 +161,21 @@ def _find_sheet(names: list[str], sheet: str | int) -> str:
     raise ValueError(f"it has no sheet {sheet!r}. {suggestion(sheet, names)}")
 
 
-def _parquet(path: Path) -> Opened:
+def _parquet(path: Path, cells: int | None = None) -> Iterator[Opened]:
+    """All at once, or about so many cells at a time."""
     import duckdb
 
     literal = re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))  # DuckDB would read these as wildcards
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-            frame = connection.read_parquet(literal, hive_partitioning=False).df()
+        with duckdb.connect(config={"autoinstall_known_extensions": False, **({"threads": 1} if cells else {})}) as connection:
+            table, done = connection.read_parquet(literal, hive_partitioning=False), 0
+            vectors = max(1, (cells or 0) // (2048 * len(table.columns)))  # of DuckDB's own 2,048 rows
+            while len(frame := table.fetch_df_chunk(vectors) if cells else table.df()) or not done:
+                frame = frame.drop(columns=[name for name in frame if name.startswith("__index_level_")])
+                yield _named(frame.set_axis(frame.index + done))
+                done += len(frame) or 1
     except duckdb.Error as error:
         raise ValueError(f"it is not a whole Parquet file ({str(error).splitlines()[0]}).") from error
-    frame = frame.drop(columns=[name for name in frame if name.startswith("__index_level_")])
-    return _named(frame)
 
 
 def _json_lines(text: str) -> Opened:
@@ -149,6 +195,7 @@ def _json_lines(text: str) -> Opened:
 
 
 def _named(frame: pd.DataFrame) -> Opened:
+    check_columns(frame.shape[1])
     return frame.set_axis(column_names(list(frame), frame.shape[1]), axis=1), Conventions(first_row=1)
 
 

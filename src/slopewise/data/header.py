@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from slopewise.data import spelling
 from slopewise.data.dates import looks_like_date
 
+MOST_COLUMNS = 100_000
 SAMPLE_ROWS = 1000
 Row = Sequence[str]
 
@@ -70,3 +71,8 @@ def column_names(header: Row, count: int) -> list[str]:
             name = f"{base} ({copy})"
         names[name] = name
     return list(names)
+
+
+def check_columns(count: int) -> None:
+    if count > MOST_COLUMNS:
+        raise ValueError(f"it has {count:,} columns, and the limit is {MOST_COLUMNS:,}. Is it lying on its side?")

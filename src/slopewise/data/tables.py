@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from slopewise.data import spelling
 from slopewise.data.cells import AmbiguityError, Cells
 from slopewise.data.conventions import Conventions, by_column
-from slopewise.data.formats import open_table
+from slopewise.data.formats import Opened, open_chunks, open_table
 from slopewise.errors import check_choice, notify, suggestion
 from slopewise.storage import PathLike
 
@@ -74,7 +74,12 @@ def _typed(cells: Cells) -> Any:
     return pd.Series(cells.words(), series.index).infer_objects()
 
 
-def read_cells(
+def read_cells(path: PathLike, **options: Any) -> pd.DataFrame:
+    """Like `read_table`, but cells stay as they were typed, unless their column holds plain numbers."""
+    return next(read_chunks(path, **options, at_once=True))
+
+
+def read_chunks(
     path: PathLike,
     *,
     sheet: str | int | None = None,
@@ -83,8 +88,9 @@ def read_cells(
     date_format: Any = None,
     missing: Any = None,
     keeps_text: Callable[[str], bool] = lambda name: False,
-) -> pd.DataFrame:
-    """Like `read_table`, but cells stay as they were typed, unless their column holds plain numbers."""
+    at_once: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """`read_cells`, some rows at a time. The first chunk settles the columns and the conventions."""
     path = Path(path).expanduser()
     marks, formats = by_column(decimal), by_column(date_format)
     for mark in marks.values():
@@ -94,12 +100,10 @@ def read_cells(
             raise ValueError(f"date_format must be written with codes, like %d/%m/%Y, not {layout!r}.")
     if not path.exists() or path.is_dir():
         raise FileNotFoundError(f"{path} is a folder, not a table." if path.exists() else f"There is no file {path}.")
-    try:
-        frame, found = open_table(path, sheet, header, lambda name: "," in marks.values() or keeps_text(name))
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path.name}: {error}") from error
-    frame = _without_empty_lines(frame, found.has_header)
-    frame = _without_remarks(frame, found)
+    chunks = _opened(path, at_once, sheet, header, lambda name: "," in marks.values() or keeps_text(name))
+    frame, found = next(chunks)
+    names, following = _used_columns(frame, found.has_header), next(chunks, None)
+    frame = _without_remarks(_without_empty_rows(frame, names), found, is_first=True, is_last=not following)
     if frame.empty:
         raise ValueError(f"{path.name} has no rows below its header.")
     for option in (decimal, date_format, missing):
@@ -109,37 +113,63 @@ def read_cells(
     lists = {key: each if isinstance(each, list | tuple | set) else [each] for key, each in by_column(missing).items()}
     gaps = {key: list(map(spelling.tidy, each)) for key, each in lists.items()}
     found = dataclasses.replace(found, decimal=marks, date_format=formats, missing=gaps)  # type: ignore[arg-type]
-    return _with_usual_decimal(frame, found).attach(frame)
+    found = _with_usual_decimal(frame, found)
+    yield found.attach(frame)
+    while following:
+        frame, following = _without_empty_rows(following[0], names), next(chunks, None)
+        if len(frame):
+            yield found.attach(_without_remarks(frame, found, is_first=False, is_last=not following))
 
 
-def _without_empty_lines(frame: pd.DataFrame, has_header: bool) -> pd.DataFrame:
-    """Drop empty rows, and empty columns that have no name. The index keeps each row's place in the file."""
-    if any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
-        return frame
+def _opened(path: Path, at_once: bool, *options: Any) -> Iterator[Opened]:
+    try:
+        yield from [open_table(path, *options)] if at_once else open_chunks(path, *options)
+    except ValueError as error:
+        advice = " Save it as UTF-8." * isinstance(error, UnicodeError)
+        raise ValueError(f"Cannot read {path.name}: {error}{advice}") from error
+
+
+def _is_sparse(frame: pd.DataFrame) -> bool:
+    return any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes)
+
+
+def _filled(frame: pd.DataFrame) -> pd.DataFrame:
     filled = frame.notna()
     for name in frame.select_dtypes([object, "string"]):
         blanks = [cell for cell in frame[name].dropna().unique().tolist() if isinstance(cell, str) and not cell.strip()]
         filled[name] &= ~frame[name].isin(blanks)
+    return filled
+
+
+def _used_columns(frame: pd.DataFrame, has_header: bool) -> dict[Any, Any]:
+    """All but the empty columns that have no name, each with the name that it is to have."""
     unnamed = [name for number, name in enumerate(frame, 1) if name == f"column_{number}"]
-    empty = [name for name in unnamed if not filled[name].any()]
-    if not has_header and empty:  # in a short file an inner column may be empty by chance, and positions must hold
-        used = np.flatnonzero(filled.any())
-        frame = frame.iloc[:, used[0] : used[-1] + 1] if len(used) else frame.iloc[:, :0]
-        frame, empty = frame.set_axis([f"column_{at + 1}" for at in range(frame.shape[1])], axis=1), []
-    return frame.drop(columns=empty)[filled.any(axis=1).to_numpy()]
+    filled = _filled(frame[unnamed]).any()
+    if has_header or filled.all():
+        return {name: name for name in frame if filled.get(name, True)}
+    used = np.flatnonzero(filled)  # in a short file an inner column may be empty by chance, and positions must hold
+    return {name: f"column_{at + 1}" for at, name in enumerate(frame.columns[used[0] : used[-1] + 1] if len(used) else ())}
 
 
-def _without_remarks(frame: pd.DataFrame, conventions: Conventions) -> pd.DataFrame:
+def _without_empty_rows(frame: pd.DataFrame, names: dict[Any, Any]) -> pd.DataFrame:
+    """The index keeps each row's place in the file. A chunk of JSON may lack a column."""
+    if _is_sparse(frame):
+        return frame
+    frame = frame.reindex(columns=list(names)).set_axis(list(names.values()), axis=1)
+    return frame[_filled(frame).any(axis=1).to_numpy(bool)]
+
+
+def _without_remarks(frame: pd.DataFrame, conventions: Conventions, is_first: bool, is_last: bool) -> pd.DataFrame:
     """Drop a row of units below the header, and a row of totals or a closing mark at the end."""
     if len(frame) < 6 or frame.shape[1] < 2 or all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
         return frame
     first, last = (frame.iloc[at].dropna() for at in (0, -1))
     unwanted = {}
-    measured = [name for name in first.index if Cells(frame[name].iloc[1:50], conventions).shares()[0] == 1]
+    measured = [x for x in first.index if is_first and Cells(frame[x].iloc[1:50], conventions).shares()[0] == 1]
     cells = Cells(first[measured].astype(object), conventions)
     if cells.counts @ cells.is_filled >= 2 and not any(Cells(first.astype(object), conventions).shares()):
         unwanted[0] = "units"
-    opening = spelling.fold(last.iloc[0])
+    opening = spelling.fold(last.iloc[0]) * is_last
     if _REMARK.fullmatch(opening) and opening not in map(spelling.fold, frame[last.index[0]].iloc[:-1].unique()):
         unwanted[len(frame) - 1] = "totals" if opening[0].isalpha() else "a remark"
     for at, what in unwanted.items():

@@ -46,6 +46,8 @@ class Labels(Part):
 
     classes: np.ndarray
     several: bool = False
+    positive: int = 1  # of two classes, the one that is looked for
+    threshold: float | None = None  # on its probability; None predicts the likelier class
 
     @staticmethod
     def fit(y: np.ndarray) -> Labels:
@@ -71,6 +73,23 @@ class Labels(Part):
     @property
     def outputs(self) -> int:
         return 1 if len(self.classes) == 2 and not self.several else len(self.classes)
+
+    def steered(self, positive: Any, threshold: float | None, loss: losses.Loss) -> Labels:
+        """With this label as the positive one, and this threshold. None leaves either as it is."""
+        labels = self
+        if self.outputs > 1 and (positive is not None or (threshold is not None and not self.several)):
+            raise ValueError(f"positive and threshold are for two classes, but there are {len(self.classes):,}.")
+        if positive is not None:
+            at = int(self.numbers_of(np.array([positive], object))[0])
+            if at < 0:
+                raise ValueError(f"positive is {positive!r}, but the labels are {self.classes.tolist()}.")
+            labels = replace(labels, positive=at)
+        if threshold is not None:
+            check_number("threshold", threshold, 0, 1, "()")
+            if not hasattr(loss, "probability"):
+                raise ValueError(f"threshold is a probability, and the loss {type(loss).__name__} gives none.")
+            labels = replace(labels, threshold=float(threshold))
+        return labels
 
     def numbers_of(self, y: np.ndarray) -> np.ndarray:
         """Each label's position among the classes, matched by name; or -1."""
@@ -101,6 +120,9 @@ class Labels(Part):
         return (targets > 0).astype(int) if self.several else self.classes[self.strata(targets)]
 
     def predict(self, scores: np.ndarray, loss: losses.Loss) -> np.ndarray:
+        if self.threshold is not None:
+            passes = (self.probabilities(scores, loss) >= self.threshold).astype(int)
+            return passes if self.several else self.classes[(passes[:, self.positive] == self.positive).astype(int)]
         if self.several:
             return (scores > 0).astype(int)
         return self.classes[(scores[:, 0] > 0).astype(int) if self.outputs == 1 else scores.argmax(axis=1)]
@@ -185,7 +207,7 @@ class Quantities(Part):
         if numbers.shape[1] != self.outputs:
             raise ValueError(f"y has {numbers.shape[1]} targets, but the model was first fitted to {self.outputs}.")
         with np.errstate(over="ignore"):
-            targets = np.where(known[:, None], (numbers - self.centre) / self.scale, 0).astype(dtype, order="C")
+            targets: Any = np.where(known[:, None], (numbers - self.centre) / self.scale, 0).astype(dtype, order="C")
         if not np.isfinite(targets).all():
             raise ValueError("y holds infinity, or a number too large for float32.")
         return targets

@@ -15,6 +15,7 @@ from slopewise.errors import notify
 from slopewise.estimators.model import Model
 from slopewise.formulas.losses import Loss
 from slopewise.training.problem import Examples
+from slopewise.training.rows import ranks_of
 from slopewise.training.situation import is_auto
 from slopewise.training.splits import hold_out
 
@@ -28,7 +29,9 @@ class Estimator(Model):
     kinds: Mapping[Any, str] | None = None
     scoring: Any = "auto"
 
-    _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss"
+    _saved: ClassVar[tuple[str, ...]] = (
+        *Model._saved, "_encoding", "_targets", "_target_columns", "_loss", "_intervals",
+    )  # fmt: skip
     _is_classification: ClassVar[bool]
     _dtype: ClassVar[type] = np.float32  # of the targets
 
@@ -98,7 +101,11 @@ class Estimator(Model):
         targets: Any = Labels.fit(y) if self._is_classification else Quantities.fit(y, loss, standardize)
         self._targets = targets
         if self._is_classification:
-            self.classes_ = self._targets.classes
+            self._targets = targets.steered(getattr(self, "positive", None), getattr(self, "threshold", None), loss)
+            self.classes_ = targets.classes
+
+    def _fit_intervals(self, *arguments: Any, **fixed: Any) -> None:
+        """Only a regressor has any."""
 
     def _given_validation(self, X_val: Any, y_val: Any, sample_weight_val: Any) -> Examples | None:
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
@@ -139,12 +146,3 @@ class Estimator(Model):
     def _evaluate(self, inputs: Any) -> np.ndarray:
         """`_scores` of encoded inputs."""
         raise NotImplementedError
-
-
-def ranks_of(name: str, values: Any, count: int) -> np.ndarray | None:
-    if values is None:
-        return None
-    ranks, _ = pd.factorize(pd.Series(np.asarray(values).ravel()), sort=True)
-    if len(ranks) != count or ranks.min() < 0:
-        raise ValueError(f"{name} must have one value, and no gap, for each of the {count:,} rows.")
-    return ranks

@@ -15,7 +15,7 @@ from sklearn.utils import Bunch
 from slopewise.data.sequences import SequenceEncoding
 from slopewise.data.targets import Labels
 from slopewise.errors import check_choice, check_number, check_whole, notify
-from slopewise.estimators.base import ranks_of
+from slopewise.training.rows import ranks_of
 from slopewise.estimators.model import Model
 from slopewise.estimators.observers import observing
 from slopewise.formulas.parts import Part
@@ -44,7 +44,7 @@ class ChainCRF(Model):
     learning_rate: float | str = "auto"
     schedule: Schedule | str | None = "auto"
 
-    _saved: ClassVar[tuple[str, ...]] = "_encoding", "_chain"
+    _saved: ClassVar[tuple[str, ...]] = (*Model._saved, "_encoding", "_chain")
     _part_kinds: ClassVar[dict[str, type[Part]]] = {"penalty": Penalty, "schedule": Schedule}
 
     def __sklearn_is_fitted__(self) -> bool:

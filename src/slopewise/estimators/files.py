@@ -22,26 +22,31 @@ class Saveable:
 
     _saved: ClassVar[tuple[str, ...]] = ()
 
+    @classmethod
+    def _is_fitted_name(cls, name: str) -> bool:
+        return name in cls._saved or (name[:1] != "_" and name[-1:] == "_")
+
     def save(self, path: storage.PathLike) -> None:
         """Write the model to one file, which `slopewise.load` opens. It holds no code."""
         check_is_fitted(self)
-        kind = next(each for each in type(self).__mro__ if each.__module__.startswith("slopewise."))
-        arguments = {name: getattr(self, name) for name in kind().get_params(deep=False)}
-        # A function or a generator is code or a live object. Neither is needed to predict.
-        if callable(arguments.get("scoring")):
-            arguments["scoring"] = "auto"
-        if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):
-            arguments["random_state"] = None
-        fitted = {
-            name: x for name, x in vars(self).items() if name in self._saved or (name[0] != "_" and name[-1] == "_")
-        }
         arrays: dict[str, np.ndarray] = {}
-        description = {
-            "estimator": kind.__name__,
-            "arguments": {name: _describe(value, arrays, name) for name, value in arguments.items()},
-            "fitted": {name: _describe(value, arrays, name) for name, value in fitted.items()},
-        }
-        storage.write_file(path, description, arrays)
+        storage.write_file(path, _describe_model(self, arrays, ""), arrays)
+
+
+def _describe_model(model: Saveable, arrays: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
+    kind = next(each for each in type(model).__mro__ if each.__module__.startswith("slopewise."))
+    arguments = {name: getattr(model, name) for name in kind().get_params(deep=False)}
+    # A function or a generator is code or a live object. Neither is needed to predict.
+    if callable(arguments.get("scoring")):
+        arguments["scoring"] = "auto"
+    if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):
+        arguments["random_state"] = None
+    fitted = {name: x for name, x in vars(model).items() if model._is_fitted_name(name)}
+    return {
+        "estimator": kind.__name__,
+        "arguments": {name: _describe(value, arrays, prefix + name) for name, value in arguments.items()},
+        "fitted": {name: _describe(value, arrays, prefix + name) for name, value in fitted.items()},
+    }
 
 
 def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
@@ -68,6 +73,8 @@ def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
     if isinstance(value, Part):
         fields = dict(zip(value.fields(), each(value.fields().items()), strict=True))
         return {"part" if value.is_built_in() else "own part": [value.file_name, fields]}
+    if isinstance(value, Saveable):
+        return {"model": _describe_model(value, arrays, f"{path}/")}
     if sparse.issparse(value):
         return {"sparse": _describe([value.data, value.indices, value.indptr, value.shape], arrays, path)}
     if callable(value) and not isinstance(value, type):
@@ -115,6 +122,16 @@ def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[st
             return matrix
         case "network":
             return Network.from_state(inner(content))
+        case "model":
+            kind = getattr(slopewise, content["estimator"])
+            if not issubclass(kind, Saveable):
+                raise ValueError(f"{kind.__name__} is no estimator")
+            model = kind(**{name: inner(value) for name, value in content["arguments"].items()})
+            for name, value in content["fitted"].items():
+                if not kind._is_fitted_name(name):
+                    raise ValueError(f"it sets {name}")
+                vars(model)[name] = inner(value)
+            return model
     raise ValueError(f"it holds a {tag!r}")
 
 
@@ -128,14 +145,7 @@ def load(path: storage.PathLike, *, parts: Iterable[Any] = (), device: str = "cp
     parts = [type(part) if isinstance(part, Part) else part for part in parts]
     own = {getattr(part, "__name__", type(part).__name__): part for part in parts}
     try:
-        kind = getattr(slopewise, description["estimator"])
-        if not issubclass(kind, Saveable):
-            raise ValueError(f"{kind.__name__} is no estimator")
-        model = kind(**{name: _rebuild(value, arrays, own) for name, value in description["arguments"].items()})
-        for name, value in description["fitted"].items():
-            if name not in kind._saved and (name[0] == "_" or name[-1] != "_"):
-                raise ValueError(f"it sets {name}")
-            vars(model)[name] = _rebuild(value, arrays, own)
+        model = _rebuild({"model": description}, arrays, own)
     except _MissingPartError as error:
         raise ValueError(
             f"{path} uses {error}, a part of its author's own. Pass it: load(path, parts=[{error}])."

@@ -13,7 +13,8 @@ from scipy import sparse
 from slopewise.errors import check_choice, check_number, check_whole
 from slopewise.estimators.convex import ConvexEstimator
 from slopewise.estimators.tabular import Job
-from slopewise.estimators.tasks import Classifier, Regressor
+from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tasks import Classifier
 from slopewise.formulas.losses import Squared, per_output
 from slopewise.formulas.penalties import L2
 from slopewise.solvers.kernel import selection
@@ -68,7 +69,12 @@ class _KernelEstimator(ConvexEstimator):
             self._weights, self._expansion = basis.on_centres(self._solve(features, alpha, tolerance)), basis.expansion
         self.recipe_.update(kernel=choice.kernel.kind, bandwidth=choice.kernel.bandwidth, n_centers=len(basis))
         self.recipe_.scaling = self.recipe_.scaling if choice.kernel.stretch is None else "minmax"
-        self._loss = job.loss
+        self._loss, held = job.loss, job.validation
+        self._fit_intervals(
+            [(held, lambda some: self._evaluate(held.inputs[held.rows[some]]))] if held else [],
+            job.given, None, is_auto(self.alpha) or len(examples) <= SAMPLE_ROWS,
+            **{name: self.recipe_[name] for name in ("alpha", "kernel", "bandwidth", "scaling")},
+        )  # fmt: skip
 
     def _distinct(self, job: Job) -> tuple[np.ndarray, Examples]:
         """One row of each kind in random order, and the first few as examples that carry their copies' weight."""
@@ -85,7 +91,8 @@ class _KernelEstimator(ConvexEstimator):
     def _choose_kernel(self, job: Job, sample: Examples, total: float) -> selection.Choice:
         x, kinds = sample.inputs[sample.rows], ["rbf", "laplacian"] if is_auto(self.kernel) else [self.kernel]
         weights, is_radial = sample.weights[sample.rows], kinds[0] in ("rbf", "laplacian")  # type: ignore[index]
-        origin, stretches = weights @ x / weights.sum() if is_radial and not sparse.issparse(x) else None, [None]
+        origin = weights @ x / weights.sum() if is_radial and not sparse.issparse(x) else None
+        stretches: list[Any] = [None]
         # Standard scaling blows up columns that are nearly always the same, such as an image's corners.
         if origin is not None and is_auto(self.scaling) and is_auto(self.bandwidth) and self.fit_intercept:
             everything = sample.inputs if len(job.examples) == len(sample.inputs) else sample.inputs[job.examples.rows]

@@ -9,10 +9,13 @@ import numpy as np
 
 from slopewise.estimators.convex import ConvexEstimator
 from slopewise.estimators.tabular import Job
-from slopewise.estimators.tasks import Classifier, Regressor
+from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tasks import Classifier
 from slopewise.solvers.parallel import blas_threads
+from slopewise.training.situation import is_auto
 
 THREADED_NUMBERS = 500_000  # with fewer, BLAS's threads cost more than they give
+ROWS_PER_WEIGHT, FEW_NUMBERS = 50, 20_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -20,7 +23,14 @@ class _LinearEstimator(ConvexEstimator):
     def _learn(self, job: Job) -> None:
         with blas_threads(self._threads() if job.examples.inputs.size > THREADED_NUMBERS else 1):
             self._weights = self._solve(job, self._choose_alpha(job))
-        self._loss = job.loss
+        self._loss, examples = job.loss, job.examples
+        # With so many rows for each weight, the training rows' errors are those of new rows.
+        is_ample = len(examples) >= ROWS_PER_WEIGHT * len(self._weights) and job.groups is None and job.times is None
+        held = job.validation or (examples if is_ample else None)
+        self._fit_intervals(
+            [(held, lambda some: self._evaluate(held.inputs[held.rows[some]]))] if held else [],
+            job.given, None, is_auto(self.alpha) or examples.inputs.size < FEW_NUMBERS, alpha=self.recipe_.alpha,
+        )  # fmt: skip
 
     def _evaluate(self, inputs: Any) -> np.ndarray:
         return inputs @ self._weights[:-1] + self._weights[-1]

@@ -31,6 +31,7 @@ class Model(Saveable, CallbackSupportMixin, BaseEstimator):
     random_state: Any = None
     verbose: bool | int = False
 
+    _saved: ClassVar[tuple[str, ...]] = ("_provenance",)  # which the command line adds
     _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
 
     if TYPE_CHECKING:  # fitted attributes, which must not become arguments
@@ -78,7 +79,7 @@ class Model(Saveable, CallbackSupportMixin, BaseEstimator):
             raise
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name in self._saved or (name[0] != "_" and name[-1] == "_")]:
+        for name in list(filter(self._is_fitted_name, vars(self))):
             delattr(self, name)
 
     def _check_arguments(self) -> None:
@@ -110,3 +111,7 @@ class Model(Saveable, CallbackSupportMixin, BaseEstimator):
         if not isinstance(state, numbers.Integral) or int(state) < 0:
             raise ValueError(f"random_state must be None, a generator or a whole number from 0, not {state!r}.")
         return int(state)
+
+    def _seed_or(self, usual: int) -> int:
+        """For choices that should not vary between runs, unless a seed says so."""
+        return usual if self.random_state is None else self._seed()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -16,7 +16,8 @@ from slopewise.errors import check_number, suggestion
 from slopewise.estimators.base import Estimator
 from slopewise.estimators.network_setup import create_networks, fit_encoding
 from slopewise.estimators.observers import observing
-from slopewise.estimators.tasks import Classifier, Regressor, judge_for
+from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tasks import Classifier, judge_for
 from slopewise.formulas import losses
 from slopewise.formulas.optim import LBFGS, Optimizer
 from slopewise.formulas.parts import Part
@@ -28,6 +29,8 @@ from slopewise.training.calibration import calibrate
 from slopewise.training.loop import Budget, train
 from slopewise.training.members import Member
 from slopewise.training.network import Network
+from slopewise.training.problem import Examples
+from slopewise.training.rows import Rows, ranks_of
 from slopewise.training.situation import Situation, is_auto
 
 
@@ -35,6 +38,10 @@ def _takes_steps(model: Any) -> bool:
     if isinstance(model.optimizer, LBFGS) or str(model.optimizer).lower() in ("lbfgs", "l-bfgs"):
         raise AttributeError("L-BFGS needs every row at once, so it has no partial_fit.")
     return True
+
+
+def _scorer(network: Network, held: Examples) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda some: network.evaluate(held.inputs, held.rows[some])
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -132,6 +139,9 @@ class _NetworkEstimator(Estimator):
             data = {"X": X, "y": y, "metadata": {"sample_weight": sample_weight} if sample_weight is not None else {}}
             sets = [[*split, validation] if validation else split for split in splits]
             self._run(recipe, loss, sets, budget, data, incremental)
+            held_out = [(x[1], _scorer(net, x[1])) for net, x in zip(self._networks, sets, strict=True) if x[1:]]
+            groups = None if validation else ranks_of("groups", groups, len(examples.targets))
+            self._fit_intervals(held_out, lambda: Rows.of(X, y, sample_weight, groups, times), groups)
         return self
 
     def _start(self, X: Any, y: np.ndarray, incremental: bool) -> tuple[Any, str | None]:

@@ -17,9 +17,7 @@ class _Callbacks(Observer):
 
     def _attributes(self) -> dict[str, Any]:
         """Copies, so that a callback may keep the model of an epoch."""
-        model = self.model
-        names = [name for name in vars(model) if name in model._saved or (name[0] != "_" and name[-1] == "_")]
-        return {name: copy.deepcopy(getattr(model, name)) for name in names}
+        return {name: copy.deepcopy(x) for name, x in vars(self.model).items() if self.model._is_fitted_name(name)}
 
     def begin_epoch(self, epoch: int) -> None:
         self.display.begin_epoch(epoch)

@@ -11,7 +11,8 @@ from sklearn.callback import with_callbacks
 
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images
-from slopewise.estimators.base import Estimator, ranks_of
+from slopewise.estimators.base import Estimator
+from slopewise.training.rows import Rows, ranks_of
 from slopewise.estimators.observers import observing
 from slopewise.formulas.losses import Loss
 from slopewise.formulas.parts import Part
@@ -34,6 +35,13 @@ class Job(NamedTuple):
     seed: int
     budget: Budget
     data: dict[str, Any]  # what callbacks may ask for
+
+    def given(self) -> Rows:
+        return Rows.of(self.data["X"], self.data["y"], self.examples.weights, self.groups, self.times)
+
+    @property
+    def held_groups(self) -> np.ndarray | None:
+        return None if self.validation else self.groups
 
 
 @dataclass(frozen=True, eq=False)

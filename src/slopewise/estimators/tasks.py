@@ -16,6 +16,7 @@ from slopewise.estimators.base import Estimator
 from slopewise.formulas.losses import Loss, Softmax
 from slopewise.training.calibration import calibrate
 from slopewise.training.loop import Validation
+from slopewise.training.measures import OF_LABELS, OF_NUMBERS, Predictions
 from slopewise.training.problem import Examples
 from slopewise.training.situation import is_auto
 
@@ -68,9 +69,11 @@ class _Classifies(ClassifierMixin):
 @dataclass(kw_only=True, eq=False, repr=False)
 class Classifier(_Classifies):
     class_weight: Any = None
+    positive: Any = None
+    threshold: float | None = None
 
 
-class Regressor(RegressorMixin):
+class PredictsNumbers(RegressorMixin):
     _is_classification: ClassVar[bool] = False
     _scores: Callable[[Any], np.ndarray]
     _targets: Any
@@ -102,7 +105,7 @@ class _ClassesFromScores(_Classifies, _FromScores):
     pass
 
 
-class _NumbersFromScores(Regressor, _FromScores):
+class _NumbersFromScores(PredictsNumbers, _FromScores):
     pass
 
 
@@ -115,10 +118,12 @@ def judge_for(
     the loss is the log loss once calibrated: mere overconfidence, which calibration cures, then stops nothing.
     """
     targets, usual = model._targets, "accuracy" if model._is_classification else "r2"
-    if isinstance(scoring, str) and scoring not in ("loss", usual) and scoring not in metrics.get_scorer_names():
-        raise ValueError(f"scoring cannot be {scoring!r}. {suggestion(scoring, ['loss', *metrics.get_scorer_names()])}")
-    scoring = "loss" if scoring is None else scoring
-    scorer = None if scoring in ("loss", usual) else metrics.get_scorer(scoring)
+    measures, scoring = OF_LABELS if model._is_classification else OF_NUMBERS, "loss" if scoring is None else scoring
+    names = ["loss", *measures, *metrics.get_scorer_names()]
+    if isinstance(scoring, str) and scoring not in names:
+        raise ValueError(f"scoring cannot be {scoring!r}. {suggestion(scoring, names)}")
+    measure = measures.get(scoring) if scoring != usual else None
+    scorer = None if scoring in ("loss", usual) or measure else metrics.get_scorer(scoring)
     stand_in = (_ClassesFromScores if model._is_classification else _NumbersFromScores)(targets, loss)
 
     def judge(scores: np.ndarray, examples: Examples) -> Validation:
@@ -129,14 +134,14 @@ def judge_for(
         if calibrates:
             factor, mean_loss = calibrate(scores, truth, weights, isinstance(loss, Softmax))
             scores = scores * factor
-        if scorer is None:
-            score = targets.usual_score(loss.prediction(np, scores), truth, weights)
+        if measure:
+            score = measure(Predictions.of(targets, loss, scores, targets.decode(truth), weights))
+        elif scorer:
+            weighted = {} if weights is None else {"sample_weight": weights}
+            score = float(scorer(stand_in, scores, targets.decode(truth), **weighted))
         else:
-            score = float(
-                scorer(
-                    stand_in, scores, targets.decode(truth), **({} if weights is None else {"sample_weight": weights})
-                )
-            )
-        return Validation(mean_loss, score, -mean_loss if scoring == "loss" else np.nan_to_num(score, nan=-np.inf))
+            score = targets.usual_score(loss.prediction(np, scores), truth, weights)
+        merit = -mean_loss if scoring == "loss" else score * (measure.sign if measure else 1)
+        return Validation(mean_loss, score, np.nan_to_num(merit, nan=-np.inf))
 
-    return judge, usual if scorer is None else scoring if isinstance(scoring, str) else "score"
+    return judge, usual if scoring == "loss" else scoring if isinstance(scoring, str) else "score"

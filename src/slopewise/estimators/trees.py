@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +15,8 @@ from slopewise.data.bins import MOST_BINS, BinEncoding, Cells
 from slopewise.data.spelling import name_key
 from slopewise.errors import check_choice, check_number, check_whole, suggestion
 from slopewise.estimators.tabular import Job, TableEstimator
-from slopewise.estimators.tasks import Classifier, Regressor, gives_probabilities, judge_for
+from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tasks import Classifier, gives_probabilities, judge_for
 from slopewise.formulas.losses import Poisson
 from slopewise.solvers.trees.forest import MOST_LEAVES, Forest
 from slopewise.training import tree_recipes
@@ -28,6 +29,10 @@ SETTINGS = (
     "n_members", "validation_fraction", "patience",
 )  # fmt: skip
 ROUNDS_BETWEEN_CHECKS = 10  # on little data, a validation takes as long as a tree
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    return np.resize(rows, len(rows) + -len(rows) % 64)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -72,7 +77,7 @@ class _TreeEstimator(TableEstimator):
         for key, direction in (
             given.items() if isinstance(given, Mapping) else enumerate(() if given is None else given)
         ):
-            at = places.get(name_key(key)) if isinstance(key, str) else key
+            at: Any = places.get(name_key(key)) if isinstance(key, str) else key
             if at not in range(len(directions)):
                 raise ValueError(
                     f"monotonic names {key!r}, which is no column. {suggestion(key, places) * bool(places)}"
@@ -122,6 +127,8 @@ class _TreeEstimator(TableEstimator):
         # Where the curvature fades, a Newton step has no bound of its own.
         most_step = 1.0 if isinstance(job.loss, Poisson) else 4.0 if self._is_classification else 1e30
 
+        boosters, judged = list[Booster](), list[Any]()
+
         def prepare(number: int, training: Examples, held: Examples | None = validation) -> Run:
             weights = np.zeros(len(targets), np.float32)
             shares = 1.0 if training.weights is None else training.weights[training.rows]
@@ -133,34 +140,49 @@ class _TreeEstimator(TableEstimator):
                 tree_recipes.LEVEL_NOISE, tree_recipes.LEVEL_PRIOR, recipe.coarseness,
             )  # fmt: skip
             booster = Booster(
-                table, targets, weights, self._targets.outputs, job.loss, rules, recipe.max_leaves, recipe.learning_rate,
-                recipe.n_trees, stride, (job.seed + number * 1_000_003) % 2**32, threads // workers,
+                table, targets, weights, self._targets.outputs, job.loss, rules, recipe.max_leaves,
+                recipe.learning_rate, recipe.n_trees, stride, (job.seed + number * 1_000_003) % 2**32,
+                threads // workers,
             )  # fmt: skip
-            rows = held and held.rows + (len(examples.targets) if validation else 0)
-            validate = held and (lambda: judge(booster.scores(rows), held))
-            return Run(booster, booster.first_loss, validate, recipe.patience and -(-recipe.patience // stride))
+            boosters.append(booster)
+            if held is None:
+                return Run(booster, booster.first_loss)
+            rows, patience = held.rows + (len(examples.targets) if validation else 0), recipe.patience
+
+            def scores(some: np.ndarray) -> np.ndarray:
+                return next(self._stages_of([self._forests[number]], columns[:, _padded(rows[some])], len(some)))
+
+            judged.append((held, scores))
+            return Run(
+                booster, booster.first_loss, lambda: judge(booster.scores(rows), held), patience and -(-patience // stride)
+            )
 
         runs, epochs = [prepare(number, *each) for number, each in enumerate(sets)], -(-recipe.n_trees // stride)
         try:
             with self._observing(job, epochs, score_name) as observer:
                 train(runs, epochs, self.history_, observer, job.budget, workers)
         finally:  # after Ctrl-C too
-            self._forests, self._loss = [run.solver.forest() for run in runs], job.loss
+            self._forests, self._loss = [booster.forest() for booster in boosters], job.loss
             self.n_trees_ = max(forest.rounds for forest in self._forests)
             self.n_iter_ = min(stride * len(self.history_.get("epoch", ())), recipe.n_trees)
             self.history_["trees"] = [min(stride * x, recipe.n_trees) for x in self.history_.get("epoch", ())]
+        self._fit_intervals(judged, job.given, job.held_groups)
 
-    def _stages(self, inputs: Cells, stages: list[range]) -> Iterator[np.ndarray]:
-        threads, forests = self._threads(), self._forests
-        columns = self._bins.binned([inputs], threads)
-        totals = np.tile(sum(forest.start for forest in forests)[:, None], inputs.shape[0])
-        for rounds in stages:
+    def _stages_of(
+        self, forests: list[Forest], columns: np.ndarray, count: int, stages: list[range] | None = None
+    ) -> Iterator[np.ndarray]:
+        """The mean scores of `count` binned rows, after each stage of rounds."""
+        totals = np.tile(np.sum([forest.start for forest in forests], axis=0)[:, None], count)
+        for rounds in [range(self.n_trees_)] if stages is None else stages:
             for forest in forests:
-                forest.add_to(totals, columns, rounds, threads)
+                forest.add_to(totals, np.ascontiguousarray(columns), rounds, self._threads())
             yield totals.T / len(forests)
 
+    def _stages(self, inputs: Cells, stages: list[range] | None = None) -> Iterator[np.ndarray]:
+        return self._stages_of(self._forests, self._bins.binned([inputs], self._threads()), inputs.shape[0], stages)
+
     def _evaluate(self, inputs: Any) -> np.ndarray:
-        return next(self._stages(inputs, [range(self.n_trees_)]))
+        return next(self._stages(inputs))
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         self._check_fitted()

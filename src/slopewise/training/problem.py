@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from slopewise.formulas.losses import Loss, per_output
 class Examples:
     """Some `rows` of encoded inputs, targets and weights. Splits share the arrays, and differ in their rows."""
 
-    inputs: np.ndarray
+    inputs: Any  # an array, or whatever a family encodes its rows as
     targets: np.ndarray  # float32, with one column per output, or one column of class numbers
     weights: np.ndarray | None
     rows: np.ndarray  # int32

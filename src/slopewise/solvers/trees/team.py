@@ -10,7 +10,21 @@ import numpy as np
 from slopewise.jit.intrinsics import atomic_add, atomic_load, atomic_replace, call, count_bits, pause
 from slopewise.solvers.trees import gradients, histograms, routing, splitting
 from slopewise.solvers.trees.workspace import (
-    CHUNK, CHUNK_WORDS, CUT, FEATURE, LEAF, SET, SHIFT, Array, Room, Rows, Rules, Table, Tree, mixed, native,
+    CHUNK,
+    CHUNK_WORDS,
+    CUT,
+    FEATURE,
+    LEAF,
+    SET,
+    SHIFT,
+    Array,
+    Room,
+    Rows,
+    Rules,
+    Table,
+    Tree,
+    mixed,
+    native,
 )  # fmt: skip
 
 SLOPES, PACK, DIVIDE, COUNT, SEARCH, APPLY = range(6)

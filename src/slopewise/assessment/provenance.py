@@ -1,0 +1,77 @@
+"""Recognise rows that were seen before, by their hashes."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from slopewise.data.features import as_csr
+from slopewise.data.parts import as_table, is_sparse, read_parts
+from slopewise.data.pixels import as_images
+from slopewise.estimators.trials import quietly
+from slopewise.formulas.parts import Part
+
+SKETCH = 256
+
+
+def _mixed(keys: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        keys = (keys ^ keys >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return keys
+
+
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(numbers.astype(np.float64) + 0.0, nan=-1e300).view(np.uint64)
+
+
+def _of_sparse(matrix: sparse.csr_array) -> np.ndarray:
+    cells = _mixed(_bits(matrix.data.astype(np.float32).round(4)) + matrix.indices.astype(np.uint64))
+    return np.diff(np.append(np.uint64(0), np.cumsum(cells))[matrix.indptr])
+
+
+def fingerprints(model: Any, X: Any, shuffled: bool = False) -> np.ndarray:
+    """64 bits for each row, as the model reads it. With `shuffled`, each column is in an order of its own."""
+    if (images := as_images(X)) is not None:
+        columns = [np.array([zlib.crc32(x.tobytes()) << 32 | zlib.adler32(x.tobytes()) for x in images], np.uint64)]
+    elif is_sparse(table := as_table(X)):
+        columns = [_of_sparse(as_csr(table, None))]
+    else:
+        with quietly():
+            parts = read_parts(model.schema_, table.shape[1], table, "")
+        plain = [*parts.numbers.T, *(codes for codes, _ in parts.categories)]
+        columns = [*map(_bits, plain), *map(_of_sparse, parts.texts)]
+    keys, generator = np.zeros(len(columns[0]), np.uint64), np.random.default_rng(0)
+    for column in columns:
+        keys = _mixed(keys + _mixed(generator.permutation(column) if shuffled else column) + np.uint64(1))
+    return keys
+
+
+def sentence_fingerprints(sentences: Any) -> np.ndarray:
+    return _mixed(np.array([zlib.crc32(repr(list(sentence)).encode()) for sentence in sentences], np.uint64))
+
+
+@dataclass(frozen=True, eq=False)
+class Provenance(Part):
+    """What a saved model knows of its training run. The sketch holds the smallest hashes of rows, and no values."""
+
+    sketch: np.ndarray
+    singles: float  # the share of different rows that stood alone; where few did, new rows repeat old ones anyway
+    rows: int
+    settings: dict[str, Any] = field(default_factory=dict)  # time, group, folds and seed
+    scores: dict[str, float] = field(default_factory=dict)  # held out
+
+    @staticmethod
+    def of(keys: np.ndarray, settings: dict[str, Any]) -> Provenance:
+        distinct, counts = np.unique(keys, return_counts=True)
+        return Provenance(distinct[:SKETCH], float(np.mean(counts == 1)), len(keys), settings)
+
+    def seen_share(self, keys: np.ndarray) -> float:
+        """About how many of these rows were trained on, as a share; or 0 where that cannot be told."""
+        sample = np.unique(keys[keys <= self.sketch[-1]] if len(self.sketch) == SKETCH else keys)
+        share = float(np.isin(sample, self.sketch).mean()) if len(sample) >= 5 else 0.0
+        is_whole = len(keys) == self.rows and share == 1 and len(sample) == len(self.sketch) and self.singles > 0
+        return share if is_whole or share > 1.4 - self.singles else 0.0

@@ -1,0 +1,127 @@
+"""Fit copies of an estimator on folds, and predict the rows that each never saw."""
+
+from __future__ import annotations
+
+import functools
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from slopewise.data.conventions import Conventions
+from slopewise.data.schema import Schema
+from slopewise.data.spelling import name_key
+from slopewise.errors import Notice
+from slopewise.solvers.parallel import blas_threads
+from slopewise.training.measures import Estimate, Predictions, buckets_of
+from slopewise.training.rows import Fold, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A model, with its scores for rows that it never saw."""
+
+    model: Any
+    training: Rows | None
+    held: Rows
+    scores: np.ndarray
+    seconds: float = 0.0
+
+    @property
+    def predictions(self) -> Predictions:
+        return Predictions.of(self.model._targets, self.model._loss, self.scores, self.held.y, self.held.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    attempts: Sequence[Attempt]
+
+    @staticmethod
+    def of(model: Any, held: Rows, training: Rows | None = None) -> Trial:
+        return Trial([Attempt(model, training, held, model._scores(held.X))])
+
+    @property
+    def model(self) -> Any:
+        return self.attempts[0].model
+
+    def joined(self, name: str) -> Any:
+        """One of the held-out rows' arrays, over all attempts."""
+        parts = [getattr(attempt.held, name) for attempt in self.attempts]
+        return None if parts[0] is None else np.concatenate(parts)
+
+    @functools.cached_property
+    def predictions(self) -> Predictions:
+        return Predictions.joined([attempt.predictions for attempt in self.attempts])
+
+    @functools.cached_property
+    def baseline(self) -> Predictions:
+        return Predictions.joined([each.predictions.trivial((each.training or each.held).y) for each in self.attempts])
+
+    @functools.cached_property
+    def buckets(self) -> np.ndarray:
+        return buckets_of(len(self.predictions.truth), self.joined("groups"), self.joined("times"))
+
+    def estimate(self, name: str) -> Estimate:
+        return Estimate.of(name, self.predictions, self.buckets)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """A fold would only repeat what the fit on all rows has to say."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Notice)
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+def settled(data: Rows, schema: Schema | None) -> Rows:
+    """With the spellings that all rows together showed, which a part of them may not show."""
+    if schema is None or not isinstance(data.X, pd.DataFrame):
+        return data
+    conventions = Conventions.of(data.X)
+    found = {
+        name: vars(conventions)[name] | {name_key(x.name): vars(x)[name] for x in schema.columns if vars(x).get(name)}
+        for name in ("decimal", "date_format")
+    }
+    return replace(data, X=replace(conventions, **found).attach(data.X.copy(deep=False)))
+
+
+def copy_for_folds(model: Any, schema: Schema | None, **arguments: Any) -> Any:
+    """An unfitted copy that takes each column for what it was among all the rows."""
+    if schema is not None:
+        arguments = {"kinds": schema.kinds} | arguments
+    model = clone(model).set_params(**{"verbose": False} | arguments)
+    model.set_callbacks()
+    return model
+
+
+def _attempt(model: Any, fold: Fold) -> tuple[Any, np.ndarray, float]:
+    start = time.perf_counter()
+    fold.training.fit(model)
+    return model, model._scores(fold.held.X), time.perf_counter() - start
+
+
+def workers_for(model: Any, folds: Sequence[Fold], threads: int) -> int:
+    """Fits side by side need no barriers, but each takes its own memory."""
+    return 1 if getattr(model, "device", "cpu") != "cpu" or folds[0].training.is_images else min(threads, len(folds))
+
+
+def cross_validate(model: Any, folds: Sequence[Fold], tell: Callable[[int], None] = lambda done: None) -> Trial:
+    """The fits go through joblib: on our threads, or on a cluster under `joblib.parallel_config`."""
+    workers, attempts = workers_for(model, folds, model._threads()), []
+    copies = [clone(model).set_params(n_threads=model._threads() // workers) for _ in folds]
+    # Both settings are the whole process's, so they are made here, where threads cannot undo each other's.
+    with quietly(), blas_threads(copies[0].n_threads):
+        results = Parallel(workers, prefer="threads", return_as="generator")(map(delayed(_attempt), copies, folds))
+        for fold, (fitted, scores, seconds) in zip(folds, results, strict=True):
+            attempts.append(Attempt(fitted, *fold, scores, seconds))
+            tell(len(attempts))
+    return Trial(attempts)
