@@ -33,7 +33,9 @@ def learning_curve(ax: Any, history: Mapping[str, Sequence[float]]) -> Any:
     unit, legend = "trees" if "trees" in history else "epoch", []
     for key, name, colour in (("loss", "training", BLUE), ("validation_loss", "validation", ORANGE)):
         if key in history:
-            legend.append((*ax.plot(history[unit], history[key], color=colour, marker="." * (len(history[key]) < 20)), name))
+            legend.append(
+                (*ax.plot(history[unit], history[key], color=colour, marker="." * (len(history[key]) < 20)), name)
+            )
     ax.locator_params("x", integer=True)
     return finish(ax, unit, "loss", legend)
 
@@ -99,7 +101,9 @@ def calibration(ax: Any, predictions: Predictions) -> Any:
 
 def importances(ax: Any, ranked: Sequence[Importance], scoring: str) -> Any:
     names, losses, margins = zip(*ranked[:MOST_BARS], strict=True)
-    ax.barh(range(len(names)), losses, 0.7, color=BLUE, xerr=np.nan_to_num(margins), error_kw={"lw": 0.8, "ecolor": "#333"})
+    ax.barh(
+        range(len(names)), losses, 0.7, color=BLUE, xerr=np.nan_to_num(margins), error_kw={"lw": 0.8, "ecolor": "#333"}
+    )
     _name_rows(ax, names)
     return finish(ax, f"{'fall' if MEASURES[scoring].sign > 0 else 'rise'} in {score_name(scoring)} when shuffled")
 
@@ -111,7 +115,9 @@ def effect(ax: Any, curve: Effect, model: Any) -> Any:
     names = names if len(names) == curve.means.shape[1] else [f"target {n + 1}" for n in range(curve.means.shape[1])]
     shown = np.sort(np.argsort(-np.ptp(curve.means, axis=0), kind="stable")[:MOST_LINES]).tolist()
     shown = [main_output(model)] if model._targets.outputs == 1 else shown
-    what = "prediction" if not model._is_classification else "probability" if hasattr(model, "predict_proba") else "score"
+    what = (
+        "prediction" if not model._is_classification else "probability" if hasattr(model, "predict_proba") else "score"
+    )
     what = f"mean {what}" + f" of {chart_text(names[shown[0]], 20)}" * (len(shown) == 1)
     legend, colours = [], [BLUE] if len(shown) == 1 else [f"C{number}" for number in range(len(shown))]
     order = np.argsort(-curve.means[:, shown[0]], kind="stable")

@@ -40,7 +40,9 @@ class Table:
         if as_images(X) is not None or is_sparse(table := as_table(X)):
             return "Columns are explained for tables, not for images or sparse matrices."
         width = sum(kind != "ignored" for kind in model.schema_.kinds.values()) if model.schema_ else table.shape[1]
-        return f"{width:,} columns are too many to explain; the limit is {MOST_COLUMNS}." * (width > MOST_COLUMNS) or None
+        return (
+            f"{width:,} columns are too many to explain; the limit is {MOST_COLUMNS}." * (width > MOST_COLUMNS) or None
+        )
 
     @staticmethod
     def of(model: Any, X: Any) -> Table:
@@ -106,13 +108,17 @@ def importances(trial: Trial, scoring: str) -> list[Importance]:
         weights = None if held.weights is None else held.weights[rows]
         for name in [None, *table.columns]:
             scores = attempt.scores[rows] if name is None else table.scores(rows, name, generator.permutation(rows))
-            shuffled.setdefault(name, []).append(Predictions.of(model._targets, model._loss, scores, held.y[rows], weights))
+            shuffled.setdefault(name, []).append(
+                Predictions.of(model._targets, model._loss, scores, held.y[rows], weights)
+            )
         buckets, start = [*buckets, trial.buckets[start + rows]], start + len(held)
     few = buckets_of(sum(map(len, buckets)), np.hstack(buckets) % 20)
     estimates = {name: Estimate.of(scoring, Predictions.joined(parts), few) for name, parts in shuffled.items()}
     whole, sign = estimates.pop(None), MEASURES[scoring].sign
     losses = {name: whole.minus(estimate) for name, estimate in estimates.items()}
-    return sorted((Importance(name, sign * x.value + 0.0, x.margin) for name, x in losses.items()), key=lambda x: -x.loss)
+    return sorted(
+        (Importance(name, sign * x.value + 0.0, x.margin) for name, x in losses.items()), key=lambda x: -x.loss
+    )
 
 
 class Effect(NamedTuple):
@@ -155,7 +161,11 @@ def _ordered(table: Table, name: Any, outputs: np.ndarray) -> np.ndarray:
 
 def reasons(table: Table, rows: np.ndarray, names: list[Any], count: int = 3) -> Iterator[list[str]]:
     """For each row, the columns that move its output most from what other rows' cells would give."""
-    names, outputs, column = names[:REASON_COLUMNS], table.outputs(np.arange(len(table.frame))), main_output(table.model)
+    names, outputs, column = (
+        names[:REASON_COLUMNS],
+        table.outputs(np.arange(len(table.frame))),
+        main_output(table.model),
+    )
     chosen = outputs.argmax(axis=1) if column is None else np.full(len(outputs), column)
     own, values = outputs[np.arange(len(outputs)), chosen], {name: table.values(name) for name in names}
     places = ((np.arange(DONORS) + 0.5) * len(outputs) / DONORS).astype(int)  # evenly through the column's values

@@ -98,7 +98,9 @@ def one_column(trial: Trial, ranked: list[Importance], model: Any) -> None:
         return
     having, lacking = whole.estimate(scoring), Estimate.plain(scoring, reduced.predictions)
     lift, fall = having.value - Estimate.plain(scoring, whole.baseline), having.value - lacking
-    errors = np.sqrt(np.maximum([1 - having.value, 1 - lacking], 0)) if labels is None else (1 - having.value, 1 - lacking)
+    errors = (
+        np.sqrt(np.maximum([1 - having.value, 1 - lacking], 0)) if labels is None else (1 - having.value, 1 - lacking)
+    )
     if lift > 2 * having.margin and (fall > 0.3 * lift or (errors[1] > 2 * errors[0] and fall > 0.01)):
         notify(
             f"The column {name!r} carries much of the score: without it, {score_name(scoring)} falls from "

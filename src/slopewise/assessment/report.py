@@ -26,7 +26,13 @@ from slopewise.storage import PathLike, replacing
 from slopewise.text import chart_text, figure, printable, score_name
 from slopewise.training.rows import Rows
 
-STYLE: Any = {"font.size": 9.5, "svg.fonttype": "none", "svg.hashsalt": "", "axes.edgecolor": "#8a919c", "text.usetex": False}
+STYLE: Any = {
+    "font.size": 9.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "axes.edgecolor": "#8a919c",
+    "text.usetex": False,
+}
 MOST_EFFECTS, MOST_MISTAKES, MOST_LISTED_COLUMNS = 6, 12, 200
 
 
@@ -84,7 +90,9 @@ def _of_images(trial: Trial, model: Any, data: Rows) -> Iterator[Chart]:
     if len(rows):
         pixels, size = data.X[trial.joined("numbers")[rows]], (9.4, 1.9 * -(-len(rows) // 6))
         caption = "The true label stands first. A mistake made with confidence is often a wrong label."
-        yield chart("The worst mistakes", caption, charts.pictures, pixels, charts.captions(trial.predictions, rows), size=size)
+        yield chart(
+            "The worst mistakes", caption, charts.pictures, pixels, charts.captions(trial.predictions, rows), size=size
+        )
     yield from _of_sight(trial.model, model, trial.attempts[0].held.X)
 
 
@@ -123,7 +131,13 @@ def _columns(model: Any, data: Rows) -> summary.Rows:
 
 
 def write_report(
-    path: PathLike, model: Any, trial: Trial, data: Rows, result: summary.Result, ranked: Sequence[Importance], **text: Any
+    path: PathLike,
+    model: Any,
+    trial: Trial,
+    data: Rows,
+    result: summary.Result,
+    ranked: Sequence[Importance],
+    **text: Any,
 ) -> None:
     """`data` holds the rows that the trial's numbers point into. `text` is the page's title, about and command."""
     table = Table.of(model, data.X) if ranked else None
@@ -152,7 +166,10 @@ def write_pictures(path: PathLike, model: Any, images: np.ndarray, **text: Any) 
 def _render(path: PathLike, page: dict[str, Any]) -> None:
     page |= {"summary": summary, "version": slopewise.__version__, "today": datetime.date.today()}
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=lambda x: x if hasattr(x, "__html__") else printable(x)
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda x: x if hasattr(x, "__html__") else printable(x),
     )
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
     with replacing(path) as temporary:

@@ -29,7 +29,9 @@ def assess(trial: Trial, target_names: Sequence[str], scoring: str) -> dict[str,
     if labels and not labels.several:
         if (strange := predictions.truth[:, 0] < 0).any():
             label = trial.joined("y")[strange].tolist()[0]
-            notify(f"{strange.sum():,} rows have a label that the model never saw, such as {label!r}. They are mistakes.")
+            notify(
+                f"{strange.sum():,} rows have a label that the model never saw, such as {label!r}. They are mistakes."
+            )
         if labels.outputs == 1:
             result |= {"positive": labels.classes.tolist()[labels.positive], "threshold": labels.threshold or 0.5}
         if len(labels.classes) <= MOST_LISTED_CLASSES:

@@ -42,8 +42,12 @@ def scores(result: Result) -> Rows:
     rows = [["", "", "model", "baseline"]]
     for target, part in parts.items():
         for at, name in enumerate(part["baseline"]):
-            label = score_name(name) + f" of {result.get('positive')}" * (name in ("precision", "recall", "f1") and "positive" in result)
-            rows.append([target * (at == 0), label, figure(part[name], part["margin"][name]), figure(part["baseline"][name])])
+            label = score_name(name) + f" of {result.get('positive')}" * (
+                name in ("precision", "recall", "f1") and "positive" in result
+            )
+            rows.append(
+                [target * (at == 0), label, figure(part[name], part["margin"][name]), figure(part["baseline"][name])]
+            )
     return [row[1:] for row in rows] if "" in parts else rows
 
 

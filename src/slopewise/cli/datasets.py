@@ -186,7 +186,9 @@ def open_for_model(source: Source, model: Any, targets: Sequence[str] | None = N
     frame = read_for_model(path, model, source.reading, names := [column.name for column in columns])
     y, known = target_columns.read_targets(frame, columns, task, path.name)
     split = _split_columns(frame[known], source, names) if source.split else {}
-    return Dataset(inputs_for_model(frame[known], model, path), y, task, columns, **split).decoded(size, source.skip_bad)
+    return Dataset(inputs_for_model(frame[known], model, path), y, task, columns, **split).decoded(
+        size, source.skip_bad
+    )
 
 
 def has_targets(source: Source, model: Any, targets: Sequence[str] | None) -> bool:

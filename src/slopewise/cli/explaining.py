@@ -51,7 +51,9 @@ def _honest_trial(model: Any, source: Source, target: list[str] | None) -> tuple
         data = (dataset := datasets.open_for_model(source, model, target)).rows()
     if hasattr(model, "families"):
         with quietly():
-            trial = copy_for_folds(model, model.schema_, verbose=True)._fit(data.X, data.y, None, data.groups, data.times)
+            trial = copy_for_folds(model, model.schema_, verbose=True)._fit(
+                data.X, data.y, None, data.groups, data.times
+            )
     else:
         seed, count = provenance.settings["seed"] + 1, fitting.FOLDS if len(data) <= FOLDED_ROWS else 2
         trial = fitting.try_folds(model, make_folds(data, count, seed, model._is_classification))
@@ -61,7 +63,14 @@ def _honest_trial(model: Any, source: Source, target: list[str] | None) -> tuple
 
 
 def of_table(
-    model: Any, source: Source, target: Any, scoring: str | None, wanted: list[int], keep: list[str], out: Any, report: Any
+    model: Any,
+    source: Source,
+    target: Any,
+    scoring: str | None,
+    wanted: list[int],
+    keep: list[str],
+    out: Any,
+    report: Any,
 ) -> dict[str, Any]:
     if is_labelled := datasets.has_targets(source, model, target):
         dataset, trial, split = _honest_trial(model, source, target)
@@ -83,7 +92,9 @@ def of_table(
     shown = _ranked_rows(trial, dataset, ranked, places if wanted or not out else _ranking(trial), source, keep, model)
     result["reasons"] = [{name: np.asarray(x[at]).item() for name, x in shown} for at in range(len(places))]
     if out:
-        sheets.write(out, [_ranked_rows(trial, dataset, ranked, _ranking(trial), source, keep, model) if wanted else shown])
+        sheets.write(
+            out, [_ranked_rows(trial, dataset, ranked, _ranking(trial), source, keep, model) if wanted else shown]
+        )
     if report:
         about = f"{models.describe(model).capitalize()} on {results.describe_data(dataset, result)}."
         results.write_report(report, model, trial, dataset.rows(), result, ranked, source.path.name, about)
@@ -119,20 +130,31 @@ def _chosen(trial: Trial, dataset: Dataset, wanted: list[int]) -> np.ndarray:
     numbers = dataset.inputs.index.to_numpy()[trial.joined("numbers")] + (datasets.first_row_of(dataset) or 1)
     for number in wanted:
         if number not in numbers:
-            raise ValueError(f"Row {number} cannot be explained. Those that can lie from {numbers.min()} to {numbers.max()}.")
-    return np.array([np.flatnonzero(numbers == number)[0] for number in wanted]) if wanted else _ranking(trial)[:SHOWN_ROWS]
+            raise ValueError(
+                f"Row {number} cannot be explained. Those that can lie from {numbers.min()} to {numbers.max()}."
+            )
+    return (
+        np.array([np.flatnonzero(numbers == number)[0] for number in wanted])
+        if wanted
+        else _ranking(trial)[:SHOWN_ROWS]
+    )
 
 
 def _ranked_rows(
     trial: Trial, dataset: Dataset, ranked: list[Importance], places: np.ndarray, source: Source, keep: Any, model: Any
 ) -> sheets.Columns:
     rows, folds = trial.joined("numbers")[places], trial.predictions.folds[places]
-    texts, scores = np.full((len(rows), REASONS), "", object), np.vstack([each.scores for each in trial.attempts])[places]
+    texts, scores = (
+        np.full((len(rows), REASONS), "", object),
+        np.vstack([each.scores for each in trial.attempts])[places],
+    )
     columns: sheets.Columns = []
     attempt: Attempt
     for fold, attempt in enumerate(trial.attempts):
         own = np.flatnonzero(folds == fold)
-        found = explanations.reasons(Table.of(attempt.model, dataset.inputs), rows[own], [x.column for x in ranked], REASONS)
+        found = explanations.reasons(
+            Table.of(attempt.model, dataset.inputs), rows[own], [x.column for x in ranked], REASONS
+        )
         for at, reasons in zip(own, found if len(own) else (), strict=True):
             texts[at, : len(reasons)] = reasons
         predicted = sheets.prediction_columns(attempt.model, scores)

@@ -203,6 +203,8 @@ def _out_of_fold(model: Any, trial: Trial, dataset: Dataset, request: Request) -
     for fold, attempt in enumerate(trial.attempts):
         own = None if ends is None else ends[trial.predictions.folds == fold]
         found.append(sheets.prediction_columns(attempt.model, attempt.scores, own))
-    predicted = [(parts[0][0], np.concatenate([cells for _, cells in parts])[order]) for parts in zip(*found, strict=True)]
+    predicted = [
+        (parts[0][0], np.concatenate([cells for _, cells in parts])[order]) for parts in zip(*found, strict=True)
+    ]
     known = [("fold", trial.predictions.folds[order] + 1), *sheets.named_by_target("actual", model, dataset.y[rows])]
     return sheets.joined(sheets.labels_of_rows(dataset, rows, model, request.source, request.keep), known + predicted)

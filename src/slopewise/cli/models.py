@@ -76,7 +76,9 @@ def create_estimator(name: str, task: str, arguments: dict[str, Any]) -> Any:
         if task == "regression" and arguments.get(option) is not None:
             raise ValueError(f"--{option.replace('_', '-')} is for classification.")
     if name == "auto":
-        return configured(getattr(slopewise, "AutoRegressor" if task == "regression" else "AutoClassifier")(), name, arguments)
+        return configured(
+            getattr(slopewise, "AutoRegressor" if task == "regression" else "AutoClassifier")(), name, arguments
+        )
     kind = family_class("linear" if name in RULES else name, task == "classification")
     return configured(kind(**RULES[name][1]) if name in RULES else kind(), name, arguments)
 
@@ -129,5 +131,7 @@ def open_model(
         if not isinstance(model, Estimator) or not model._is_classification:
             raise ValueError("--positive and --threshold are for classification.")
         model._targets = model._targets.steered(positive, threshold, model._loss)
-        vars(model).update(positive=model.classes_.tolist()[model._targets.positive], threshold=model._targets.threshold)
+        vars(model).update(
+            positive=model.classes_.tolist()[model._targets.positive], threshold=model._targets.threshold
+        )
     return model

@@ -59,7 +59,9 @@ def say(text: str = "", prefix: str = "", file: Any = None) -> None:
     file, text = file or sys.stdout, prefix + printable(text)
     if file.isatty():
         width = min(shutil.get_terminal_size().columns - 1, 110)
-        text = textwrap.fill(text, width, subsequent_indent=" " * len(prefix), break_long_words=False, break_on_hyphens=False)
+        text = textwrap.fill(
+            text, width, subsequent_indent=" " * len(prefix), break_long_words=False, break_on_hyphens=False
+        )
     print(text, file=file)
 
 

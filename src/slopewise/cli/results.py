@@ -35,7 +35,9 @@ def result_of(
 
 
 def with_importances(result: dict[str, Any], ranked: Sequence[Importance]) -> dict[str, Any]:
-    return result | {"importances": [{"column": str(x.column), "importance": x.loss, "margin": x.margin} for x in ranked]}
+    return result | {
+        "importances": [{"column": str(x.column), "importance": x.loss, "margin": x.margin} for x in ranked]
+    }
 
 
 def describe_data(dataset: Dataset, result: summary.Result) -> str:

@@ -14,8 +14,8 @@ from sklearn.base import clone
 
 from slopewise.assessment import summary
 from slopewise.assessment.chunks import assess_sequences
-from slopewise.assessment.provenance import Provenance, sentence_fingerprints
 from slopewise.assessment.notices import training_rows
+from slopewise.assessment.provenance import Provenance, sentence_fingerprints
 from slopewise.cli import output
 from slopewise.cli.fitting import Request
 from slopewise.cli.sheets import Columns
@@ -52,7 +52,9 @@ def train(model: Any, request: Request) -> None:
     model._provenance = replace(model._provenance, scores=result["scores"])
     model.save(request.out)
     if not request.json:
-        output.say(f"Trained a CRF with {len(model.classes_)} labels on {len(training):,} sentences in {seconds:.1f} s.")
+        output.say(
+            f"Trained a CRF with {len(model.classes_)} labels on {len(training):,} sentences in {seconds:.1f} s."
+        )
     _print(result | {"seconds": round(seconds, 2), "model": str(request.out)}, request.json)
     if not request.json:
         output.say(f"Saved {request.out}")
@@ -74,7 +76,9 @@ def _inputs(model: Any, sentences: Any, path: Any, is_labelled: bool) -> Any:
     found = len(sentences[0][0])
     wanted = model._provenance.settings["columns"] if hasattr(model, "_provenance") else found
     if found not in (wanted, wanted + (not is_labelled)):
-        raise ValueError(f"The model reads {wanted} columns and a label, but {path.name} has {found + is_labelled} in all.")
+        raise ValueError(
+            f"The model reads {wanted} columns and a label, but {path.name} has {found + is_labelled} in all."
+        )
     return [[token[:wanted] for token in sentence] for sentence in sentences]
 
 

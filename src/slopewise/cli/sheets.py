@@ -34,7 +34,9 @@ def copied_columns(frame: pd.DataFrame, model: Any, keep: Sequence[str], source:
     return [(name, frame[name].astype(object).fillna("").tolist()) for name in dict.fromkeys(names)]
 
 
-def labels_of_rows(dataset: datasets.Dataset, rows: np.ndarray, model: Any, source: Any, keep: Sequence[str]) -> Columns:
+def labels_of_rows(
+    dataset: datasets.Dataset, rows: np.ndarray, model: Any, source: Any, keep: Sequence[str]
+) -> Columns:
     """What tells the user which rows these are: ids as they were typed, or else places in the file."""
     if not dataset.is_table:
         return [("row", rows + 1)] if dataset.paths is None else [("path", dataset.paths[rows].tolist())]

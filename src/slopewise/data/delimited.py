@@ -115,7 +115,9 @@ def find_layout(text: str, header: bool | None, keeps_text: Callable[[str], bool
         "dtype": {name: object for name in names if name not in plain}, "keep_default_na": False, "na_values": [""],
         "skipinitialspace": True, "skip_blank_lines": False, "low_memory": False,
     }  # fmt: skip
-    return Layout((sample[first - 1][1] if first else 0) + (declared.end() - 1 if declared else 0), conventions, options)
+    return Layout(
+        (sample[first - 1][1] if first else 0) + (declared.end() - 1 if declared else 0), conventions, options
+    )
 
 
 def _check_widths(header: list[str], rows: list[list[str]], first_number: int, separator: str) -> None:

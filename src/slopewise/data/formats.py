@@ -167,7 +167,9 @@ def _parquet(path: Path, cells: int | None = None) -> Iterator[Opened]:
 
     literal = re.sub(r"([*?\[])", r"[\1]", str(path.resolve()))  # DuckDB would read these as wildcards
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False, **({"threads": 1} if cells else {})}) as connection:
+        with duckdb.connect(
+            config={"autoinstall_known_extensions": False, **({"threads": 1} if cells else {})}
+        ) as connection:
             table, done = connection.read_parquet(literal, hive_partitioning=False), 0
             vectors = max(1, (cells or 0) // (2048 * len(table.columns)))  # of DuckDB's own 2,048 rows
             while len(frame := table.fetch_df_chunk(vectors) if cells else table.df()) or not done:

@@ -148,7 +148,9 @@ def _used_columns(frame: pd.DataFrame, has_header: bool) -> dict[Any, Any]:
     if has_header or filled.all():
         return {name: name for name in frame if filled.get(name, True)}
     used = np.flatnonzero(filled)  # in a short file an inner column may be empty by chance, and positions must hold
-    return {name: f"column_{at + 1}" for at, name in enumerate(frame.columns[used[0] : used[-1] + 1] if len(used) else ())}
+    return {
+        name: f"column_{at + 1}" for at, name in enumerate(frame.columns[used[0] : used[-1] + 1] if len(used) else ())
+    }
 
 
 def _without_empty_rows(frame: pd.DataFrame, names: dict[Any, Any]) -> pd.DataFrame:

@@ -156,7 +156,9 @@ class _AutoEstimator(Estimator):
     def _blend(self, trials: dict[str, Trial], seed: int) -> tuple[Blend, dict[str, Trial]]:
         """The blend from all held-out rows; and each family's trial and the blend's, weighed on other rows."""
         first, names = next(iter(trials.values())), list(trials)
-        scores = np.array([np.vstack([self._on_our_scale(x.model, x.scores) for x in t.attempts]) for t in trials.values()])
+        scores = np.array(
+            [np.vstack([self._on_our_scale(x.model, x.scores) for x in t.attempts]) for t in trials.values()]
+        )
         y, folds, is_timed = first.joined("y"), first.predictions.folds, first.joined("times") is not None
         held = self._examples(y, (y, np.ones(len(y), bool)), first.joined("weights"))
         weights = np.ones(len(y)) if held.weights is None else held.weights

@@ -15,7 +15,6 @@ from sklearn.utils import Bunch
 from slopewise.data.sequences import SequenceEncoding
 from slopewise.data.targets import Labels
 from slopewise.errors import check_choice, check_number, check_whole, notify
-from slopewise.training.rows import ranks_of
 from slopewise.estimators.model import Model
 from slopewise.estimators.observers import observing
 from slopewise.formulas.parts import Part
@@ -23,6 +22,7 @@ from slopewise.formulas.penalties import Penalty
 from slopewise.formulas.schedules import Schedule
 from slopewise.solvers.crf.chain import MOST_LABELS, Chain, Sequences
 from slopewise.training.loop import Budget, Run, Validation, train
+from slopewise.training.rows import ranks_of
 from slopewise.training.splits import hold_out
 
 SMALL_PROBLEM = 100_000  # features, over all tokens; here more digits cost little

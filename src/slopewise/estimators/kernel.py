@@ -12,8 +12,8 @@ from scipy import sparse
 
 from slopewise.errors import check_choice, check_number, check_whole
 from slopewise.estimators.convex import ConvexEstimator
-from slopewise.estimators.tabular import Job
 from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tabular import Job
 from slopewise.estimators.tasks import Classifier
 from slopewise.formulas.losses import Squared, per_output
 from slopewise.formulas.penalties import L2

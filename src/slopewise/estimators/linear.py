@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from slopewise.estimators.convex import ConvexEstimator
-from slopewise.estimators.tabular import Job
 from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tabular import Job
 from slopewise.estimators.tasks import Classifier
 from slopewise.solvers.parallel import blas_threads
 from slopewise.training.situation import is_auto

@@ -12,7 +12,6 @@ from sklearn.callback import with_callbacks
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images
 from slopewise.estimators.base import Estimator
-from slopewise.training.rows import Rows, ranks_of
 from slopewise.estimators.observers import observing
 from slopewise.formulas.losses import Loss
 from slopewise.formulas.parts import Part
@@ -20,6 +19,7 @@ from slopewise.formulas.penalties import Penalty
 from slopewise.training.loop import Budget, Observer
 from slopewise.training.problem import Examples
 from slopewise.training.recipes import resolve_loss
+from slopewise.training.rows import Rows, ranks_of
 from slopewise.training.situation import is_auto
 
 

@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from slopewise.data.bins import MOST_BINS, BinEncoding, Cells
 from slopewise.data.spelling import name_key
 from slopewise.errors import check_choice, check_number, check_whole, suggestion
-from slopewise.estimators.tabular import Job, TableEstimator
 from slopewise.estimators.regression import Regressor
+from slopewise.estimators.tabular import Job, TableEstimator
 from slopewise.estimators.tasks import Classifier, gives_probabilities, judge_for
 from slopewise.formulas.losses import Poisson
 from slopewise.solvers.trees.forest import MOST_LEAVES, Forest
@@ -154,7 +154,10 @@ class _TreeEstimator(TableEstimator):
 
             judged.append((held, scores))
             return Run(
-                booster, booster.first_loss, lambda: judge(booster.scores(rows), held), patience and -(-patience // stride)
+                booster,
+                booster.first_loss,
+                lambda: judge(booster.scores(rows), held),
+                patience and -(-patience // stride),
             )
 
         runs, epochs = [prepare(number, *each) for number, each in enumerate(sets)], -(-recipe.n_trees // stride)
