@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -81,3 +82,21 @@ def picture_folder(folder, colours=("blue", "red"), count=12):
             paths.append(folder / colour / f"{number:02}.png")
             Image.fromarray((0.7 * pixels + generator.uniform(0, 70, pixels.shape)).astype(np.uint8)).save(paths[-1])
     return paths
+
+
+def mixed_table(rows, seed=0):
+    """A frame with every kind of column but text, with gaps; and a number that depends on all of them."""
+    generator = np.random.default_rng(seed)
+    size, stamp = generator.normal(size=(2, rows))
+    shops, colours, hours = (generator.integers(0, most, rows) for most in (14, 4, 40_000))
+    frame = pd.DataFrame(
+        {
+            "size": np.where(generator.random(rows) < 0.1, np.nan, size.round(1)),
+            "stamp": 1.7e9 + stamp,
+            "colour": np.array(["Dark Red", "Grün (x+)", "Straße", None], object)[colours],
+            "shop": [f"S{number}" for number in shops],
+            "day": pd.Timestamp("1998-01-01") + pd.to_timedelta(hours, "h"),
+        }
+    )
+    season = np.cos(frame.day.dt.day_of_year / 58) + frame.day.dt.day / 15 + (frame.day.dt.weekday > 4)
+    return frame, size + stamp + colours % 2 + shops % 3 + season.to_numpy() + frame["size"].isna().to_numpy()

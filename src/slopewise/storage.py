@@ -15,12 +15,28 @@ import safetensors
 import safetensors.numpy
 
 FORMAT_VERSION = 1
+MOST_HEADER_BYTES = 10**8  # as in safetensors
 _START = b'{"__metadata__"'  # how the JSON header begins, after eight bytes of length
 PathLike = str | os.PathLike[str]
 
 
-def temporary_beside(path: Path) -> Path:
+def _temporary_beside(path: Path) -> Path:
     return path.resolve().with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir():
+        raise ValueError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+    if not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ValueError(f"Cannot write {path}: permission is denied.")
+    if path.is_file() or not path.exists():
+        try:  # permissions do not show a disk that is read-only
+            (probe := _temporary_beside(path)).touch()
+            probe.unlink()
+        except OSError as error:
+            raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 @contextmanager
@@ -32,7 +48,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         return
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path.name}: there is no folder {path.parent}.")
-    temporary = temporary_beside(path)
+    temporary = _temporary_beside(path)
     try:
         yield temporary
         with temporary.open("rb+") as file:
@@ -72,6 +88,8 @@ def read_file(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
         start = file.read(32)
     if not start[8:].startswith(_START):
         raise ValueError(f"{path} is not a Slopewise model file{'' if len(start) == 32 else ', or is cut off'}.")
+    if int.from_bytes(start[:8], "little") > MOST_HEADER_BYTES:
+        raise ValueError(f"{path} is damaged: its header would be past the limit of {MOST_HEADER_BYTES:,} bytes.")
     try:
         with safetensors.safe_open(path, "numpy") as opened:
             header = opened.metadata() or {}
@@ -81,9 +99,12 @@ def read_file(path: PathLike) -> tuple[Any, dict[str, np.ndarray]]:
     version = header.get("slopewise")
     if version is None:
         raise ValueError(f"{path} is a safetensors file, but not a Slopewise model file.")
-    if version.isdecimal() and int(version) > FORMAT_VERSION:
+    if version.isdecimal() and float(version) > FORMAT_VERSION:
         raise ValueError(f"{path} has format {version}, from a newer Slopewise. Upgrade Slopewise to open it.")
     text = header.get("description", "")
     if version != str(FORMAT_VERSION) or header.get("sha256") != _checksum(text, arrays):
         raise ValueError(f"{path} is damaged: its checksum does not match. Copy it again.")
-    return json.loads(text), arrays
+    try:
+        return dict(json.loads(text)), arrays
+    except (ValueError, TypeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: its description is no JSON object, or is nested too deeply.") from error

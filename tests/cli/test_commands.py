@@ -1,9 +1,5 @@
-import csv
-import io
-import json
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,35 +7,6 @@ import pytest
 from helpers import picture_folder, real_data
 
 import slopewise as sw
-from slopewise.cli import main
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as caught:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        assert caught.value.code == status, err
-        result = json.loads(out) if "--json" in arguments else None
-        return SimpleNamespace(out=out, err=err, json=result, rows=list(csv.DictReader(io.StringIO(out))))
-
-    return run
-
-
-@pytest.fixture
-def table(tmp_path):
-    generator = np.random.default_rng(0)
-    size, plan = generator.uniform(0, 10, 300).round(2), generator.choice(["basic", "plus", "None"], 300)
-    frame = pd.DataFrame(
-        {"id": [f"{n:05}" for n in range(300)], "size": size, "plan": plan, "cost": 3 * size + 5 * (plan == "plus")}
-    )
-    frame["left"] = np.where(frame.cost > 17, "Yes", "No")
-    frame.loc[::50, "size"], frame.loc[7, "left"] = None, None
-    frame.to_csv(tmp_path / "data.csv", index=False)
-    return frame
 
 
 def test_help_imports_no_numeric_library():
@@ -78,7 +45,7 @@ def test_regression_of_one_target_or_several(run, table):
 
 def test_noise_scores_as_chance(run):
     pd.DataFrame(np.random.default_rng(0).random((1000, 20))).round({19: 0}).to_csv("noise.csv", index=False)
-    assert abs(run("train", "noise.csv", "--json").json["scores"]["accuracy"] - 0.5) < 0.1
+    assert abs(run("train", "noise.csv", "--no-refit", "--json").json["scores"]["accuracy"] - 0.5) < 0.1
 
 
 def test_one_row_without_a_header_is_read_by_the_schema(run, tmp_path):
@@ -156,4 +123,4 @@ def test_image_folders_match_classes_by_name(run, tmp_path):
     ],
 )
 def test_real_files_train_as_they_were_found(run, name, options, score, least):
-    assert run("train", real_data(name), *options.split(), "--json").json["scores"][score] >= least
+    assert run("train", real_data(name), *options.split(), "--no-refit", "--json").json["scores"][score] >= least

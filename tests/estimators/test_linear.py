@@ -107,7 +107,8 @@ def test_no_small_change_improves_a_fit(seed, loss, power, is_sparse):
 
 @pytest.mark.parametrize(
     ("name", "digits"),
-    [*((x, 9) for x in ("Norris", "Pontius", "Longley", "NoInt1", "NoInt2", "Wampler1", "Wampler2")), ("Wampler3", 7), ("Filip", 6)],
+    [(name, 9) for name in ("Norris", "Pontius", "Longley", "NoInt1", "NoInt2", "Wampler1", "Wampler2")]
+    + [("Wampler3", 7), ("Filip", 6)],
 )  # fmt: skip
 def test_least_squares_matches_nists_certified_values(name, digits):
     path = real_data(f"nist/{name}.dat")

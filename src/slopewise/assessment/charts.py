@@ -16,7 +16,7 @@ BLUE, ORANGE, GREY = "#2563a8", "#d9772b", "#8a919c"
 MOST_POINTS, MOST_BARS, MOST_CLASSES, MOST_LINES = 3_000, 15, 30, 6
 
 
-def finish(ax: Any, x: str = "", y: str = "", legend: Sequence[tuple[Any, str]] = ()) -> Any:
+def finish(ax: Any, x: str = "", y: str = "", legend: Sequence[tuple[Any, ...]] = ()) -> Any:
     ax.set(xlabel=x, ylabel=y)
     ax.spines[["top", "right"]].set_visible(False)
     if len(legend) > 1:
@@ -146,7 +146,7 @@ def comparison(ax: Any, rows: Sequence[Mapping[str, Any]], scoring: str) -> Any:
     return finish(ax, f"{score_name(scoring)}, minus that of the best model")
 
 
-def pictures(ax: Any, images: Sequence[np.ndarray], captions: Sequence[str] = (), heat: Any = None) -> Any:
+def pictures(ax: Any, images: Any, captions: Sequence[str] = (), heat: Any = None) -> Any:
     """A grid within the axes. Each of `heat` is laid over its picture."""
     across = min(len(images), 6 if captions else 16 if len(images) > 32 else 8) or 1
     down = -(-len(images) // across) or 1
@@ -168,12 +168,12 @@ def pictures(ax: Any, images: Sequence[np.ndarray], captions: Sequence[str] = ()
 def worst(predictions: Predictions, count: int) -> np.ndarray:
     """The rows with the largest errors, or the surest wrong answers."""
     truth, guess = predictions.truth, predictions.guess
+    ranks: Any = predictions.ranks
     if predictions.labels is None:
         badness = (np.abs(guess - truth) / (truth.std(axis=0) + 1e-300)).max(axis=1)
     elif predictions.labels.several:
-        badness = ((truth != guess) * np.abs(predictions.ranks)).sum(axis=1)
+        badness = ((truth != guess) * np.abs(ranks)).sum(axis=1)
     else:
-        ranks: Any = predictions.ranks
         lead = np.take_along_axis(ranks, guess, 1) - np.take_along_axis(ranks, np.maximum(truth, 0), 1)
         badness = ((truth != guess) * (np.abs(lead) + 1e-9))[:, 0]
     order = np.argsort(-badness, kind="stable")[:count]

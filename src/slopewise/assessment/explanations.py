@@ -99,7 +99,7 @@ class Importance(NamedTuple):
 
 def importances(trial: Trial, scoring: str) -> list[Importance]:
     """Permutation importance on held-out rows, by original column, largest first."""
-    generator, shuffled, buckets, start = np.random.default_rng(0), dict[Any, list[Predictions]](), [], 0
+    generator, shuffled, buckets, start = np.random.default_rng(0), dict[Any, list[Predictions]](), list[Any](), 0
     for attempt in trial.attempts:
         table, held, model = Table.of(attempt.model, attempt.held.X), attempt.held, attempt.model
         wanted = np.clip(SHUFFLED_CELLS / len(table.columns) ** 2, 200, SHUFFLED_ROWS) * len(held) / len(trial.buckets)

@@ -113,7 +113,7 @@ def correlated_columns(table: Table, ranked: list[Importance]) -> None:
     if pairs := correlated(table, [each.column for each in ranked[:8]]):
         notify(
             f"Some columns move together: {'; '.join(f'{a!r} and {b!r} ({rho:.2f})' for a, b, rho in pairs[:3])}. They "
-            "share their credit, so each may seem to matter less or more than it does, and their effects are not causes."
+            "share their credit, so each may seem to matter less or more than it does. Their effects are not causes."
         )
 
 

@@ -130,6 +130,11 @@ def _columns(model: Any, data: Rows) -> summary.Rows:
     return rows
 
 
+def _card(result: summary.Result, name: str) -> tuple[str, ...]:
+    score = figure(result["scores"][name], result["margin"][name])
+    return score_name(name), *score.partition(" "), figure(result["baseline"][name])
+
+
 def write_report(
     path: PathLike,
     model: Any,
@@ -145,10 +150,7 @@ def write_report(
     with quietly():
         page = {
             "result": result,
-            "cards": [
-                (score_name(x), *figure(result["scores"][x], result["margin"][x]).partition(" "), figure(result["baseline"][x]))
-                for x in [name for name in names if name in result["scores"]][:4]
-            ],
+            "cards": [_card(result, name) for name in names if name in result["scores"]][:4],
             "score_charts": list(_of_scores(trial, model, result)),
             "column_charts": list(_of_columns(table, ranked, result["scoring"])) if table else [],
             "image_charts": list(_of_images(trial, model, data)) if data.is_images else [],

@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 import slopewise
-from slopewise.cli import compare, demo, evaluate, explain, inspect, output, predict, train
+from slopewise.cli import compare, demo, evaluate, explain, export, inspect, output, predict, train
 
 MOST_NOTICES = 200
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, inspect, train, predict, evaluate, explain, compare):
+for module in (demo, inspect, train, predict, evaluate, explain, compare, export):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 
 

@@ -129,7 +129,7 @@ def open_for_training(source: Source, targets: Sequence[str] | None, task: str |
     y, known = target_columns.read_targets(frame, columns, task, path.name)
     split = _split_columns(frame[known], source, names) if source.split else {}
     if listed not in (None, *names) and (frame.shape[1] <= len(names) + 1 or _exists(frame[listed], path)):
-        return Dataset(images.listed_paths(frame[listed][known], path), y, task, columns, **split | {"kinds": {}})
+        return Dataset(images.listed_paths(frame[listed][known], path), y, task, columns, **split | {"kinds": {}})  # type: ignore[arg-type]
     return Dataset(frame.drop(columns=names)[known], y, task, columns, **split)
 
 

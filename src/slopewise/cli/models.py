@@ -131,7 +131,5 @@ def open_model(
         if not isinstance(model, Estimator) or not model._is_classification:
             raise ValueError("--positive and --threshold are for classification.")
         model._targets = model._targets.steered(positive, threshold, model._loss)
-        vars(model).update(
-            positive=model.classes_.tolist()[model._targets.positive], threshold=model._targets.threshold
-        )
+        model.set_params(positive=model.classes_.tolist()[model._targets.positive], threshold=model._targets.threshold)
     return model

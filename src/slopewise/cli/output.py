@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import shutil
 import sys
 import textwrap
@@ -20,6 +19,8 @@ command: list[str] = []
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work is done, a file that cannot be written, or that is an input or another output."""
+    from slopewise.storage import check_writable
+
     sources, taken = [path for path in inputs if path and path.exists()], dict[Path, str]()
     for option, path in outputs.items():
         if path is None:
@@ -30,28 +31,12 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
             raise ValueError(f"{path} is an input, and would be overwritten. Choose another {option}.")
         if (other := taken.setdefault(path.resolve(), option)) != option:
             raise ValueError(f"{other} and {option} both name {path}.")
-        if not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-        if path.exists() and not os.access(path, os.W_OK):
-            raise ValueError(f"Cannot write {path}: permission is denied.")
-        if path.is_file() or not path.exists():
-            _try_writing(path)
+        check_writable(path)
 
 
 def _is_part_of(path: Path, source: Path) -> bool:
     is_ours = path.suffix in (".slopewise", ".html", ".onnx", ".csv", ".checkpoint")
     return path.samefile(source) or (source.resolve() in path.resolve().parents and not is_ours)
-
-
-def _try_writing(path: Path) -> None:
-    """Permissions do not show a disk that is read-only."""
-    from slopewise.storage import temporary_beside
-
-    try:
-        (probe := temporary_beside(path)).touch()
-        probe.unlink()
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def say(text: str = "", prefix: str = "", file: Any = None) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -47,6 +47,8 @@ def train(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
+    checkpoint: Annotated[Path | None, Option(help="For networks and trees: keep training's state here.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint, if there is one.")] = False,
     seconds: options.Seconds = None,
     epochs: int | None = None,
     patience: Annotated[int | None, Option(help="Stop after so many epochs or trees without a new best.")] = None,
@@ -83,7 +85,7 @@ def train(
 ) -> None:
     """Train a model, score it on rows that it never saw, and save it."""
     out = out or Path(f"{data.resolve().name.split('.')[0] or 'model'}.slopewise")
-    outputs = {"--out": out, "--report": report, "--out-of-fold": out_of_fold}
+    outputs = {"--out": out, "--report": report, "--out-of-fold": out_of_fold, "--checkpoint": checkpoint}
     output.check_outputs(outputs, [data, test, Path(weights) if weights else None])
     if test and not test.exists():
         raise FileNotFoundError(f"There is no file or folder {test}.")
@@ -95,7 +97,7 @@ def train(
         source=source, out=out, test=test, report=report, out_of_fold=out_of_fold, keep=tuple(keep or ()), folds=folds,
         refit=refit, scoring=scoring, interval=interval, json=json,
     )  # fmt: skip
-    arguments = {
+    arguments: dict[str, Any] = {
         "seconds": seconds, "epochs": epochs, "patience": patience, "validation_fraction": validation_fraction,
         "batch_size": batch_size, "learning_rate": learning_rate, "optimizer": optimizer, "schedule": schedule,
         "loss": loss, "penalty": penalty, "alpha": alpha, "scaling": scaling, "class_weight": class_weight,
@@ -104,6 +106,7 @@ def train(
         "column_subsample": column_subsample, "monotonic": options.directions_of(monotonic), "freeze": freeze,
         "augment": augment, "device": None if device == "cpu" else device, "n_threads": threads, "scoring": scoring,
         "positive": positive, "threshold": threshold, "random_state": seed, "verbose": True,
+        "checkpoint": checkpoint, "resume": resume or None,
     }  # fmt: skip
     if name == "crf":
         from slopewise.cli import sequences

@@ -18,7 +18,7 @@ from slopewise.formulas.parts import Part
 
 MOST_LEVELS = 1000  # rarer categories count as unknown
 MOST_WORDS = 2000
-DAY = 86_400.0
+DAY, WAVE_DIGITS = 86_400.0, 8
 
 
 def are_few(strays: int, cells: int) -> bool:
@@ -81,7 +81,9 @@ def _calendar(seconds: np.ndarray) -> dict[str, np.ndarray]:
         ("week", weekday / 7),
         ("day", time),
     ):
-        features |= {f"sine of {name}": np.sin(2 * np.pi * turns), f"cosine of {name}": np.cos(2 * np.pi * turns)}
+        # Rounded, or a tree could split between two cosines that differ only by this machine's last bit.
+        features[f"sine of {name}"] = np.sin(2 * np.pi * turns).round(WAVE_DIGITS)
+        features[f"cosine of {name}"] = np.cos(2 * np.pi * turns).round(WAVE_DIGITS)
     return features
 
 

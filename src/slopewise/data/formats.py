@@ -170,8 +170,8 @@ def _parquet(path: Path, cells: int | None = None) -> Iterator[Opened]:
         with duckdb.connect(
             config={"autoinstall_known_extensions": False, **({"threads": 1} if cells else {})}
         ) as connection:
-            table, done = connection.read_parquet(literal, hive_partitioning=False), 0
-            vectors = max(1, (cells or 0) // (2048 * len(table.columns)))  # of DuckDB's own 2,048 rows
+            table, done = connection.execute("FROM read_parquet(?, hive_partitioning = false)", [literal]), 0
+            vectors = max(1, (cells or 0) // (2048 * len(table.description)))  # of DuckDB's own 2,048 rows
             while len(frame := table.fetch_df_chunk(vectors) if cells else table.df()) or not done:
                 frame = frame.drop(columns=[name for name in frame if name.startswith("__index_level_")])
                 yield _named(frame.set_axis(frame.index + done))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from slopewise.jit.threads import available_cores
+from slopewise.limits import check_memory
 
 # Others are left out because Pillow hands them to outside programs, or they are seldom pictures.
 FORMATS = "JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF"
@@ -128,6 +130,8 @@ def choose_size(pictures: Sequence[Picture], sides: tuple[int, int] | None = Non
 
 def decode_all(pictures: Sequence[Picture], size: Size) -> tuple[np.ndarray, dict[int, str]]:
     """(pictures, height, width, channels), and what went wrong with any that are left black."""
+    what = f"{len(pictures):,} images of {size.height}x{size.width} pixels"
+    check_memory(len(pictures) * math.prod(size), what, "Use a smaller --image-size.")
     pixels = np.zeros((len(pictures), *size), np.uint8)
 
     def work(at: int) -> None:

@@ -206,6 +206,26 @@ class _AutoEstimator(Estimator):
         models = [(self.models_[name], factor) for name, factor in self._factors.items() if factor]
         return np.sum([factor * self._on_our_scale(model, model._scores(inputs)) for model, factor in models], axis=0)
 
+    def _check_loaded(self) -> None:
+        outputs = {self.models_[name]._targets.outputs for name, factor in self._factors.items() if float(factor)}
+        if outputs != {self._targets.outputs}:
+            raise ValueError("its models do not fit its targets")
+
+    def _warm_up(self) -> None:
+        for model in self.models_.values():
+            model._warm_up()
+
+    def _graph_scores(self, graph: Any) -> Any:
+        from slopewise.export.outputs import quantities
+
+        parts = []
+        for name, model in self.models_.items():
+            scores = model._graph_scores(graph)
+            if not self._is_classification:
+                scores = (quantities(scores, model._targets, model._loss) - self._targets.centre) / self._targets.scale
+            parts.append(scores * self._factors[name])
+        return sum(parts[1:], parts[0])
+
     def comparison(self) -> pd.DataFrame:
         """`comparison_` as a frame: a row for each family, the blend and the baseline, best first."""
         self._check_fitted()
@@ -231,7 +251,7 @@ class AutoRegressor(Regressor, _AutoEstimator):
         model = next(iter(self.models_.values()))
         return model._plain_columns(model._encode(inputs), rows)
 
-    def _calibrate_intervals(self, trial: Trial) -> None:
+    def _calibrate_intervals(self: Any, trial: Trial) -> None:
         """For this model from all held-out rows, and for each of the trial's from the rows of the others."""
         check_choice("intervals", self.intervals, ("auto", True, False, None))
         predictions, groups, is_timed = trial.predictions, trial.joined("groups"), trial.joined("times") is not None

@@ -10,10 +10,13 @@ import numpy as np
 import pandas as pd
 
 from slopewise.data.columns import Column
+from slopewise.data.pixels import ImageEncoding
 from slopewise.data.targets import Labels, Quantities, as_targets
 from slopewise.errors import notify
 from slopewise.estimators.model import Model
 from slopewise.formulas.losses import Loss
+from slopewise.storage import PathLike
+from slopewise.training.network import BATCH_SIZES
 from slopewise.training.problem import Examples
 from slopewise.training.rows import ranks_of
 from slopewise.training.situation import is_auto
@@ -40,6 +43,7 @@ class Estimator(Model):
         def _fitted(self) -> None:
             self._loss: Loss
             self._encoding: Any
+            self._intervals: Any
             self._networks: list[Any]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -145,4 +149,47 @@ class Estimator(Model):
 
     def _evaluate(self, inputs: Any) -> np.ndarray:
         """`_scores` of encoded inputs."""
+        raise NotImplementedError
+
+    def _blank_rows(self, count: int) -> Any:
+        """Input of the right form, which says nothing."""
+        encoding = getattr(self._encoding, "images", self._encoding)
+        if isinstance(encoding, ImageEncoding):
+            return np.zeros((count, *encoding.example), np.uint8)
+        if encoding.schema is None:
+            return np.zeros((count, self.n_features_in_))
+        return pd.DataFrame(None, range(count), list(encoding.schema.kinds), object)
+
+    def _check_loaded(self) -> None:
+        with np.errstate(all="ignore"):
+            if self._outputs_for(self._encode(self._blank_rows(1))) != {self._targets.outputs}:
+                raise ValueError("its weights do not fit its targets")
+            self._targets.predict(np.zeros((1, self._targets.outputs)), self._loss)
+
+    def _outputs_for(self, inputs: Any) -> set[int]:
+        """How many scores each part of the model gives, found without compiling anything."""
+        return {self._evaluate(inputs).shape[1]}
+
+    def _warm_up(self) -> None:
+        for count in BATCH_SIZES:
+            self._scores(self._blank_rows(count))
+
+    def to_onnx(self, path: PathLike, *, dtype: Any = "float64") -> None:
+        """Write the model, with its preprocessing, as an ONNX file. `dtype` is that of the inputs that are numbers.
+
+        It has one input, "input", for an array or images, or one for each column of a table; and the outputs
+        "prediction" and, for a classifier, "probabilities". docs/deployment.md gives their types and shapes.
+        """
+        self._check_fitted()
+        from slopewise.export.outputs import write_onnx
+
+        write_onnx(path, dtype, self._graph_scores, self._targets, self._loss)
+
+    def _graph_scores(self, graph: Any) -> Any:
+        from slopewise.export.encodings import encode
+
+        return self._export(encode(graph, self._encoding))
+
+    def _export(self, inputs: Any) -> Any:
+        """`_evaluate`, on a tensor of an ONNX graph."""
         raise NotImplementedError

@@ -116,7 +116,8 @@ class ConvexEstimator(TableEstimator):
         if found.shortfall:
             message = (
                 f"The solver stopped after {found.iterations} iterations, and the objective may be up to "
-                f"{min(found.shortfall, 1):.1e} above its minimum, relatively. Raise epochs or alpha, or scale the inputs."
+                f"{min(found.shortfall, 1):.1e} above its minimum, relatively. Raise epochs or alpha, or scale "
+                "the inputs."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return found.weights

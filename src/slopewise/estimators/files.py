@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,9 @@ import slopewise
 from slopewise import storage
 from slopewise.formulas.parts import Part
 from slopewise.training.network import Network
+
+MOST_NESTING = 200
+OF_ONE_FIT = "checkpoint", "resume", "distributed"
 
 
 class Saveable:
@@ -30,30 +34,48 @@ class Saveable:
         """Write the model to one file, which `slopewise.load` opens. It holds no code."""
         check_is_fitted(self)
         arrays: dict[str, np.ndarray] = {}
-        storage.write_file(path, _describe_model(self, arrays, ""), arrays)
+        storage.write_file(path, describe_model(self, arrays), arrays)
+
+    def to_onnx(self, path: storage.PathLike, *, dtype: Any = "float64") -> None:
+        raise ValueError(f"A {type(self).__name__} cannot be exported to ONNX. Serve it with slopewise.load.")
+
+    def _check_loaded(self) -> None:
+        """Raise if the attributes that a file gave do not fit together."""
+
+    def _warm_up(self) -> None:
+        """Compile whatever prediction needs."""
 
 
-def _describe_model(model: Saveable, arrays: dict[str, np.ndarray], prefix: str) -> dict[str, Any]:
-    kind = next(each for each in type(model).__mro__ if each.__module__.startswith("slopewise."))
-    arguments = {name: getattr(model, name) for name in kind().get_params(deep=False)}
+def kind_of(model: Saveable) -> Any:
+    return next(each for each in type(model).__mro__ if each.__module__.startswith("slopewise."))
+
+
+def describe_arguments(model: Saveable, arrays: dict[str, np.ndarray], prefix: str = "") -> dict[str, Any]:
+    usual = kind_of(model)().get_params(deep=False)
+    # A loaded model must not write to a path that its file names.
+    arguments = {name: usual[name] if name in OF_ONE_FIT else getattr(model, name) for name in usual}
     # A function or a generator is code or a live object. Neither is needed to predict.
     if callable(arguments.get("scoring")):
         arguments["scoring"] = "auto"
     if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):
         arguments["random_state"] = None
+    return {name: describe(value, arrays, prefix + name) for name, value in arguments.items()}
+
+
+def describe_model(model: Saveable, arrays: dict[str, np.ndarray], prefix: str = "") -> dict[str, Any]:
     fitted = {name: x for name, x in vars(model).items() if model._is_fitted_name(name)}
     return {
-        "estimator": kind.__name__,
-        "arguments": {name: _describe(value, arrays, prefix + name) for name, value in arguments.items()},
-        "fitted": {name: _describe(value, arrays, prefix + name) for name, value in fitted.items()},
+        "estimator": kind_of(model).__name__,
+        "arguments": describe_arguments(model, arrays, prefix),
+        "fitted": {name: describe(value, arrays, prefix + name) for name, value in fitted.items()},
     }
 
 
-def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
+def describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
     """JSON for a value. Anything but a plain one is an object with a single key, which says what it is."""
 
     def each(items: Iterable[tuple[Any, Any]]) -> list[Any]:
-        return [_describe(item, arrays, f"{path}/{name}") for name, item in items]
+        return [describe(item, arrays, f"{path}/{name}") for name, item in items]
 
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
@@ -74,13 +96,13 @@ def _describe(value: Any, arrays: dict[str, np.ndarray], path: str) -> Any:
         fields = dict(zip(value.fields(), each(value.fields().items()), strict=True))
         return {"part" if value.is_built_in() else "own part": [value.file_name, fields]}
     if isinstance(value, Saveable):
-        return {"model": _describe_model(value, arrays, f"{path}/")}
+        return {"model": describe_model(value, arrays, f"{path}/")}
     if sparse.issparse(value):
-        return {"sparse": _describe([value.data, value.indices, value.indptr, value.shape], arrays, path)}
+        return {"sparse": describe([value.data, value.indices, value.indptr, value.shape], arrays, path)}
     if callable(value) and not isinstance(value, type):
         return {"own function": getattr(value, "__name__", type(value).__name__)}
     if isinstance(value, Network):
-        return {"network": _describe(value.state(), arrays, path)}
+        return {"network": describe(value.state(), arrays, path)}
     raise TypeError(f"{path} cannot be saved: a model file holds numbers, text and parts, not {type(value).__name__}.")
 
 
@@ -88,10 +110,12 @@ class _MissingPartError(Exception):
     pass
 
 
-def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, Any]) -> Any:
+def rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[str, Any], depth: int = 0) -> Any:
     def inner(item: Any) -> Any:
-        return _rebuild(item, arrays, own)
+        return rebuild(item, arrays, own, depth + 1)
 
+    if depth > MOST_NESTING:
+        raise ValueError(f"it is nested past the limit of {MOST_NESTING} levels")
     if not isinstance(description, dict):
         return list(map(inner, description)) if isinstance(description, list) else description
     ((tag, content),) = description.items()
@@ -118,7 +142,7 @@ def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[st
         case "sparse":
             *arrays_of_matrix, shape = inner(content)
             matrix = sparse.csr_array(tuple(arrays_of_matrix), shape)
-            matrix.check_format()
+            matrix.check_format(full_check=True)
             return matrix
         case "network":
             return Network.from_state(inner(content))
@@ -126,32 +150,46 @@ def _rebuild(description: Any, arrays: Mapping[str, np.ndarray], own: Mapping[st
             kind = getattr(slopewise, content["estimator"])
             if not issubclass(kind, Saveable):
                 raise ValueError(f"{kind.__name__} is no estimator")
-            model = kind(**{name: inner(value) for name, value in content["arguments"].items()})
+            model = kind(
+                **{name: inner(value) for name, value in content["arguments"].items() if name not in OF_ONE_FIT}
+            )
             for name, value in content["fitted"].items():
                 if not kind._is_fitted_name(name):
                     raise ValueError(f"it sets {name}")
                 vars(model)[name] = inner(value)
+            check_is_fitted(model)
+            model._check_loaded()
             return model
     raise ValueError(f"it holds a {tag!r}")
 
 
-def load(path: storage.PathLike, *, parts: Iterable[Any] = (), device: str = "cpu") -> Any:
-    """Open a model that `save` wrote.
-
-    `parts` lists any activations, losses, layers or kernels of your own that the model uses. `device` is
-    where a network will run, wherever it was trained.
-    """
-    description, arrays = storage.read_file(path)
-    parts = [type(part) if isinstance(part, Part) else part for part in parts]
-    own = {getattr(part, "__name__", type(part).__name__): part for part in parts}
+@contextmanager
+def blaming(path: storage.PathLike) -> Iterator[None]:
+    """Whatever goes wrong with what a file holds is that file's fault."""
     try:
-        model = _rebuild({"model": description}, arrays, own)
+        yield
     except _MissingPartError as error:
         raise ValueError(
             f"{path} uses {error}, a part of its author's own. Pass it: load(path, parts=[{error}])."
         ) from None
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, MemoryError) as error:
         raise ValueError(f"{path} is damaged, or from a newer Slopewise: {error!r}.") from error
-    if hasattr(model, "device"):
-        model.device = device
+
+
+def load(path: storage.PathLike, *, parts: Iterable[Any] = (), device: str = "cpu", warm: bool = False) -> Any:
+    """Open a model that `save` wrote, or the model in a checkpoint.
+
+    `parts` lists any activations, losses, layers or kernels of your own that the model uses. `device` is
+    where a network will run, wherever it was trained. `warm` compiles now what the first predictions would wait for.
+    """
+    description, arrays = storage.read_file(path)
+    parts = [type(part) if isinstance(part, Part) else part for part in parts]
+    own = {getattr(part, "__name__", type(part).__name__): part for part in parts}
+    with blaming(path):
+        model = rebuild({"model": description}, arrays, own)
+    for each in (model, *getattr(model, "models_", {}).values()):
+        if hasattr(each, "device"):
+            each.device = device
+    if warm:
+        model._warm_up()
     return model

@@ -141,6 +141,11 @@ class _KernelEstimator(ConvexEstimator):
     def _evaluate(self, inputs: Any) -> np.ndarray:
         return self._expansion.scores(inputs, self._weights, self._threads())
 
+    def _export(self, inputs: Any) -> Any:
+        from slopewise.export.families import kernel_scores
+
+        return kernel_scores(self._expansion, self._weights, inputs)
+
 
 def _through(basis: Basis, examples: Any) -> Any:
     return examples and replace(examples, inputs=basis.features(examples.inputs))

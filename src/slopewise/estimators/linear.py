@@ -35,6 +35,8 @@ class _LinearEstimator(ConvexEstimator):
     def _evaluate(self, inputs: Any) -> np.ndarray:
         return inputs @ self._weights[:-1] + self._weights[-1]
 
+    _export = _evaluate
+
     def _columns(self) -> Any:
         self._check_fitted()
         return getattr(self._encoding, "table", self._encoding)

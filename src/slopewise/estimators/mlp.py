@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.model_selection import train_test_split
@@ -19,12 +20,13 @@ from threadpoolctl import threadpool_limits
 
 from slopewise import nn, zoo
 from slopewise.backends import create_backend
-from slopewise.data.targets import Labels
+from slopewise.data.targets import Labels, Quantities
 from slopewise.estimators.files import Saveable
 from slopewise.estimators.mlp_arguments import check_arguments
 from slopewise.estimators.mlp_training import Epochs, as_float32, minimize
 from slopewise.formulas import losses
 from slopewise.jit.threads import available_cores
+from slopewise.storage import PathLike
 from slopewise.training.architecture import Architecture
 from slopewise.training.network import Network
 from slopewise.training.problem import Examples
@@ -187,6 +189,25 @@ class _Perceptron(Saveable, BaseEstimator):
         for weight, bias in zip(self.coefs_[:-1], self.intercepts_[:-1], strict=True):
             X = ACTIVATIONS[self.activation].value(np, X @ weight + bias)
         return X @ self.coefs_[-1] + self.intercepts_[-1]
+
+    def _check_loaded(self) -> None:
+        row = np.zeros((1, self.n_features_in_))
+        self.predict(pd.DataFrame(row, columns=self.feature_names_in_) if hasattr(self, "feature_names_in_") else row)
+
+    def to_onnx(self, path: PathLike, *, dtype: Any = "float64") -> None:
+        """Write the model as an ONNX file, whose one input, "input", has this `dtype`."""
+        check_is_fitted(self, "coefs_")
+        from slopewise.export.outputs import write_onnx
+        from slopewise.export.programs import through_formula
+
+        def scores_in(graph: Any) -> Any:
+            x = graph.input("input", graph.numbers, self.n_features_in_).cast(np.float32)
+            for weight, bias in zip(self.coefs_[:-1], self.intercepts_[:-1], strict=True):
+                x = through_formula(ACTIVATIONS[self.activation].value, x @ weight + bias, len(bias))
+            return (x @ self.coefs_[-1] + self.intercepts_[-1]).cast(np.float64)
+
+        numbers = Quantities(np.zeros(self.n_outputs_), np.ones(self.n_outputs_), self.n_outputs_ == 1)
+        write_onnx(path, dtype, scores_in, getattr(self, "_labels", numbers), LOSSES[self.out_activation_])
 
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -13,11 +13,14 @@ from slopewise.data.features import fit_table
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images, normalization, sides_of
 from slopewise.formulas.losses import Poisson
+from slopewise.limits import check_memory
 from slopewise.training.architecture import Architecture
 from slopewise.training.network import Clock, Network
 from slopewise.training.problem import Examples
 from slopewise.training.situation import is_auto
 from slopewise.zoo.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN, IMAGENET_SIDE, Pretrained
+
+BYTES_PER_WEIGHT = 20  # itself, its gradient, two moments, and the best so far
 
 
 def fit_encoding(model: Any, X: Any, incremental: bool) -> tuple[Any, Any, str | None]:
@@ -46,6 +49,8 @@ def create_networks(
     architecture = Architecture(
         recipe.network, encoding.example, model._targets.outputs, last, is_images, encoding.levels
     )
+    count = recipe.n_members * sum(each.value.shape.size for each in architecture.parameters().values())
+    check_memory(BYTES_PER_WEIGHT * count, f"Training {count:,} weights", "Use a smaller network, or fewer members.")
     start = {}
     if is_images and recipe.scaling == "imagenet":
         mean, deviation = (np.array(each) * encoding.white for each in (IMAGENET_MEAN, IMAGENET_DEVIATION))

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from slopewise import nn
 from slopewise.errors import check_number, suggestion
 from slopewise.estimators.base import Estimator
+from slopewise.estimators.checkpoints import Checkpoints, Resumable
 from slopewise.estimators.network_setup import create_networks, fit_encoding
 from slopewise.estimators.observers import observing
 from slopewise.estimators.regression import Regressor
@@ -45,7 +46,7 @@ def _scorer(network: Network, held: Examples) -> Callable[[np.ndarray], np.ndarr
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _NetworkEstimator(Estimator):
+class _NetworkEstimator(Resumable, Estimator):
     network: nn.Layer | str = "auto"
     optimizer: Optimizer | str = "auto"
     learning_rate: float | str = "auto"
@@ -105,7 +106,10 @@ class _NetworkEstimator(Estimator):
         if self.seconds is not None:
             check_number("seconds", self.seconds, ends="()")
         budget, continues = Budget(self.seconds), (incremental or self.warm_start) and self.__sklearn_is_fitted__()
+        journal = None if incremental else Checkpoints.of(self)
         with self._unchanged_on_failure():
+            is_resumed = bool(journal and journal.adopt())
+            continues |= is_resumed
             targets, learned = self._read_targets(y), self.recipe_ if continues else None
             if continues:
                 inputs, scaling = self._encode(X), self.recipe_.scaling
@@ -124,6 +128,8 @@ class _NetworkEstimator(Estimator):
                 held["X_val"] is not None,
             )
             recipe = recipes.resolve(self.get_params(deep=False), situation, learned)
+            if is_resumed:
+                recipe.update(self.recipe_, epochs=self._given("epochs", self.recipe_.epochs))
             loss, validation = self._targets.adapt(recipe.loss), self._given_validation(**held)
             seed = self._networks[0].clock.seed if continues else self._seed()
             fraction = None if incremental or validation else recipe.validation_fraction
@@ -138,7 +144,9 @@ class _NetworkEstimator(Estimator):
                 self._note_target_names(y)
             data = {"X": X, "y": y, "metadata": {"sample_weight": sample_weight} if sample_weight is not None else {}}
             sets = [[*split, validation] if validation else split for split in splits]
-            self._run(recipe, loss, sets, budget, data, incremental)
+            if journal:
+                journal.begin(seed, [inputs, validation.inputs] if validation else [inputs], sets)
+            self._run(recipe, loss, sets, budget, data, incremental, journal)
             held_out = [(x[1], _scorer(net, x[1])) for net, x in zip(self._networks, sets, strict=True) if x[1:]]
             groups = None if validation else ranks_of("groups", groups, len(examples.targets))
             self._fit_intervals(held_out, lambda: Rows.of(X, y, sample_weight, groups, times), groups)
@@ -153,7 +161,14 @@ class _NetworkEstimator(Estimator):
         return inputs, scaling
 
     def _run(
-        self, recipe: Any, loss: losses.Loss, sets: list[Any], budget: Budget, data: Any, incremental: bool
+        self,
+        recipe: Any,
+        loss: losses.Loss,
+        sets: list[Any],
+        budget: Budget,
+        data: Any,
+        incremental: bool,
+        journal: Any,
     ) -> None:
         judge, score_name = judge_for(self, loss, recipe.scoring, recipe.calibrate)
         networks, epochs = self._placed(), 1 if incremental else recipe.epochs
@@ -165,8 +180,8 @@ class _NetworkEstimator(Estimator):
                 runs = [member.run(judge, budget, earlier) for member in members]
                 self.recipe_, self._loss = recipe, loss
                 self.history_ = {name: list(values) for name, values in self.history_.items()}
-                done = len(self.history_.get("epoch", []))
-                train(runs, epochs, self.history_, observer, budget, self._workers(len(networks)))
+                done = len(self.history_.get("epoch", [])) - (journal.state.get("epochs", 0) if journal else 0)
+                train(runs, epochs, self.history_, observer, budget, self._workers(len(networks)), journal)
                 self.n_iter_ = len(self.history_.get("epoch", [])) - done
                 self.best_epoch_ = runs[0].best_epoch and done + round(np.mean([run.best_epoch or 0 for run in runs]))
                 self._calibrate(members)
@@ -209,6 +224,18 @@ class _NetworkEstimator(Estimator):
             row = int(np.isfinite(total).all(axis=1).argmin())
             raise ValueError(f"Row {row} of X overflows the network: its values are far beyond those of training.")
         return total * (self._sharpness / len(networks))
+
+    def _outputs_for(self, inputs: Any) -> set[int]:
+        example = (1, 1, *inputs.shape[1:])[-3:]
+        if any(network.architecture.example != example for network in self._networks) or not self._sharpness >= 0:
+            raise ValueError("its network does not fit its inputs")
+        return {network.architecture.outputs for network in self._networks}
+
+    def _export(self, inputs: Any) -> Any:
+        from slopewise.export.programs import network_scores
+
+        first, *others = (network_scores(network, inputs) for network in self._networks)
+        return sum(others, first) * (self._sharpness / len(self._networks))
 
     def embed(self, X: Any) -> np.ndarray:
         """phi(x), the features that the output layer reads: (rows, features), with the members side by side."""

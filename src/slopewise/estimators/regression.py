@@ -47,7 +47,7 @@ class Regressor(PredictsNumbers):
     ) -> None:
         """From the rows that the fit held out; or if there are few or none, by fitting again on folds."""
         check_choice("intervals", self.intervals, ("auto", True, False, None))
-        self._intervals, count = None, len(np.unique(np.hstack([each.rows for each, _ in held] or [[]])))
+        self._intervals, count = None, len(np.unique(np.hstack([each.rows for each, _ in held]))) if held else 0
         if self.intervals and ((self.intervals is True and count < 100) or (is_cheap and not held)):
             self._intervals = self._intervals_by_folds(given(), fixed)
         if self.intervals and held and self._intervals is None:

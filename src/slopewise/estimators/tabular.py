@@ -12,6 +12,7 @@ from sklearn.callback import with_callbacks
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import ImageEncoding, as_images
 from slopewise.estimators.base import Estimator
+from slopewise.estimators.checkpoints import Checkpoints
 from slopewise.estimators.observers import observing
 from slopewise.formulas.losses import Loss
 from slopewise.formulas.parts import Part
@@ -35,6 +36,7 @@ class Job(NamedTuple):
     seed: int
     budget: Budget
     data: dict[str, Any]  # what callbacks may ask for
+    journal: Checkpoints | None
 
     def given(self) -> Rows:
         return Rows.of(self.data["X"], self.data["y"], self.examples.weights, self.groups, self.times)
@@ -80,32 +82,42 @@ class TableEstimator(Estimator):
         by `times`, whole `groups`, or at random within each class.
         """
         self._check_arguments()
-        budget = Budget(self.seconds)
+        budget, journal = Budget(self.seconds), Checkpoints.of(self)
         with self._unchanged_on_failure():
-            targets, images = self._read_targets(y), as_images(X)
-            self._forget()
-            pictures, pixels = (None, None) if images is None else ImageEncoding.fit(images, None, None)
-            table = as_table(X if pixels is None else pixels.reshape(len(pixels), -1))
             loss = resolve_loss(self._usual_loss() if is_auto(self.loss) else self.loss, self._is_classification)
-            self._note_columns(table)
-            self._note_target_names(y)
-            self._fit_targets(targets[0][targets[1]], loss, standardize=self._dtype is np.float32)
-            examples = self._examples(table, targets, sample_weight)
-            encoding, inputs = self._fit_encoding(table, examples)
-            self._encoding, self.history_ = PixelRows(pictures, encoding) if pictures else encoding, {}
+            if journal and journal.adopt():
+                examples = self._examples(self._encode(X), self._read_targets(y), sample_weight)
+                seed = journal.state["seed"]
+            else:
+                examples, seed = self._start(X, y, sample_weight, loss), self._seed()
             job = Job(
-                replace(examples, inputs=inputs),
+                examples,
                 self._given_validation(X_val, y_val, sample_weight_val),
-                ranks_of("groups", groups, table.shape[0]),
-                ranks_of("times", times, table.shape[0]),
+                ranks_of("groups", groups, len(examples.targets)),
+                ranks_of("times", times, len(examples.targets)),
                 self._targets.adapt(loss),
                 None if self.penalty is None else Penalty.resolve(self.penalty, "penalty"),
-                self._seed(),
+                seed,
                 budget,
                 {"X": X, "y": y, "metadata": {} if sample_weight is None else {"sample_weight": sample_weight}},
+                journal,
             )
             self._learn(job)
         return self
+
+    def _start(self, X: Any, y: Any, sample_weight: Any, loss: Loss) -> Examples:
+        """Forget any earlier model, and fit the encodings."""
+        targets, images = self._read_targets(y), as_images(X)
+        self._forget()
+        pictures, pixels = (None, None) if images is None else ImageEncoding.fit(images, None, None)
+        table = as_table(X if pixels is None else pixels.reshape(len(pixels), -1))
+        self._note_columns(table)
+        self._note_target_names(y)
+        self._fit_targets(targets[0][targets[1]], loss, standardize=self._dtype is np.float32)
+        examples = self._examples(table, targets, sample_weight)
+        encoding, inputs = self._fit_encoding(table, examples)
+        self._encoding, self.history_ = PixelRows(pictures, encoding) if pictures else encoding, {}
+        return replace(examples, inputs=inputs)
 
     def _observing(self, job: Job, epochs: int, score_name: str = "") -> AbstractContextManager[Observer]:
         return observing(self, epochs, score_name, job.data)

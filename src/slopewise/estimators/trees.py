@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from slopewise.data.bins import MOST_BINS, BinEncoding, Cells
 from slopewise.data.spelling import name_key
 from slopewise.errors import check_choice, check_number, check_whole, suggestion
+from slopewise.estimators.checkpoints import Resumable
 from slopewise.estimators.regression import Regressor
 from slopewise.estimators.tabular import Job, TableEstimator
 from slopewise.estimators.tasks import Classifier, gives_probabilities, judge_for
@@ -36,7 +37,7 @@ def _padded(rows: np.ndarray) -> np.ndarray:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _TreeEstimator(TableEstimator):
+class _TreeEstimator(Resumable, TableEstimator):
     n_trees: int | str = "auto"
     max_leaves: int | str = "auto"
     max_depth: int | None = None
@@ -99,6 +100,8 @@ class _TreeEstimator(TableEstimator):
         examples, given = job.examples, {name: getattr(self, name) for name in SETTINGS}
         is_newton, has_validation = hasattr(job.loss, "curvature"), job.validation is not None
         recipe = Bunch(**tree_recipes.resolve(given, len(examples), self._targets.outputs, is_newton, has_validation))
+        if hasattr(self, "recipe_"):  # of a checkpoint
+            recipe.update(self.recipe_, n_trees=self._given("n_trees", self.recipe_.n_trees))
         fraction = None if has_validation else recipe.validation_fraction
         sets = self._splits(examples, fraction, recipe.n_members, job.seed, job.groups, job.times)
         if fraction and len(sets[0]) == 1:
@@ -161,14 +164,21 @@ class _TreeEstimator(TableEstimator):
             )
 
         runs, epochs = [prepare(number, *each) for number, each in enumerate(sets)], -(-recipe.n_trees // stride)
-        try:
-            with self._observing(job, epochs, score_name) as observer:
-                train(runs, epochs, self.history_, observer, job.budget, workers)
-        finally:  # after Ctrl-C too
+
+        def keep_trees() -> None:
             self._forests, self._loss = [booster.forest() for booster in boosters], job.loss
             self.n_trees_ = max(forest.rounds for forest in self._forests)
             self.n_iter_ = min(stride * len(self.history_.get("epoch", ())), recipe.n_trees)
             self.history_["trees"] = [min(stride * x, recipe.n_trees) for x in self.history_.get("epoch", ())]
+
+        if job.journal:
+            job.journal.begin(job.seed, [columns], sets)
+            job.journal.refresh = keep_trees
+        try:
+            with self._observing(job, epochs, score_name) as observer:
+                train(runs, epochs, self.history_, observer, job.budget, workers, job.journal)
+        finally:  # after Ctrl-C too
+            keep_trees()
         self._fit_intervals(judged, job.given, job.held_groups)
 
     def _stages_of(
@@ -186,6 +196,16 @@ class _TreeEstimator(TableEstimator):
 
     def _evaluate(self, inputs: Any) -> np.ndarray:
         return next(self._stages(inputs))
+
+    def _outputs_for(self, inputs: Any) -> set[int]:
+        if {len(forest.gains) for forest in self._forests} != {len(self._bins.bins)} or not self.n_trees_ >= 0:
+            raise ValueError("its trees do not fit its columns")
+        return {len(forest.start) for forest in self._forests}
+
+    def _export(self, inputs: Any) -> Any:
+        from slopewise.export.families import tree_scores
+
+        return tree_scores(self._forests, self._bins.edges, inputs)
 
     def _staged_scores(self, X: Any) -> Iterator[np.ndarray]:
         self._check_fitted()

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -118,10 +119,15 @@ def cross_validate(model: Any, folds: Sequence[Fold], tell: Callable[[int], None
     """The fits go through joblib: on our threads, or on a cluster under `joblib.parallel_config`."""
     workers, attempts = workers_for(model, folds, model._threads()), []
     copies = [clone(model).set_params(n_threads=model._threads() // workers) for _ in folds]
+    checkpoints = [Path(f"{x.checkpoint}.fold{n}") for n, x in enumerate(copies, 1) if getattr(x, "checkpoint", None)]
+    for each, path in zip(copies, checkpoints, strict=False):
+        each.checkpoint = path
     # Both settings are the whole process's, so they are made here, where threads cannot undo each other's.
     with quietly(), blas_threads(copies[0].n_threads):
         results = Parallel(workers, prefer="threads", return_as="generator")(map(delayed(_attempt), copies, folds))
         for fold, (fitted, scores, seconds) in zip(folds, results, strict=True):
             attempts.append(Attempt(fitted, *fold, scores, seconds))
             tell(len(attempts))
+    for path in checkpoints:
+        path.unlink(missing_ok=True)
     return Trial(attempts)

@@ -1,4 +1,4 @@
-"""What Numba loops need and Numba lacks: calls by address, atomic counters, short vector loops, and hints to the processor."""
+"""What Numba loops need and Numba lacks: calls by address, atomic counters, short vector loops, and hints."""
 
 from __future__ import annotations
 

@@ -24,12 +24,13 @@ def in_parallel(work: Callable[[Any], Result], parts: Any, threads: int) -> list
     """`work(part)` for each part, in order. The caller works too, so a busy pool only makes it slower."""
     if threads == 1 or len(parts) < 2:
         return [work(part) for part in parts]
-    tickets, finished, results, failures = itertools.count(), threading.Semaphore(0), [None] * len(parts), []
+    tickets, finished, failures = itertools.count(), threading.Semaphore(0), list[BaseException]()
+    results: list[Any] = [None] * len(parts)
 
     def take_parts() -> None:
         while (number := next(tickets)) < len(parts):
             try:
-                results[number] = None if failures else work(parts[number])  # type: ignore[call-overload]
+                results[number] = None if failures else work(parts[number])
             except BaseException as error:
                 failures.append(error)
             finished.release()
@@ -40,7 +41,7 @@ def in_parallel(work: Callable[[Any], Result], parts: Any, threads: int) -> list
         finished.acquire()
     if failures:
         raise failures[0]
-    return results  # type: ignore[return-value]
+    return results
 
 
 @functools.cache

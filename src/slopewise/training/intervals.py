@@ -60,7 +60,7 @@ class Spread(Part):
         return Spread(scale, tuple(factors))
 
     def __call__(self, columns: np.ndarray) -> np.ndarray:
-        return self.scale * np.prod([np.interp(columns[:, at], *curve) for at, *curve in self.factors], axis=0)
+        return self.scale * np.prod([np.interp(columns[:, at], x, y) for at, x, y in self.factors], axis=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -69,19 +70,30 @@ class QuasiNewton(NetworkSolver):
     def __init__(self, objective: Objective, settings: LBFGS) -> None:
         super().__init__(objective)
         self.function, self.tolerance = FullObjective(objective), settings.tolerance
-        self.state = LimitedMemory(self.function, self.function.read(), settings.memory)
-        self.first_loss = self.state.value - self.function.penalty_at(self.state.point)
+        self._found = self.network.read()  # before the search moves batch norm's statistics
+        self.search = LimitedMemory(self.function, self.function.read(), settings.memory)
+        self.first_loss = self.search.value - self.function.penalty_at(self.search.point)
 
     def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float | None:
-        state = self.state
-        if not np.isfinite(state.value):
-            return state.value
+        search = self.search
+        if not np.isfinite(search.value):
+            return search.value
         try:
-            if np.abs(state.gradient).max() <= self.tolerance or not state.step():
+            if np.abs(search.gradient).max() <= self.tolerance or not search.step():
                 return None
         finally:
-            self.function.write(state.point)  # and not a trial point, even after Ctrl-C
+            self.function.write(search.point)  # and not a trial point, even after Ctrl-C
         self.network.clock.epochs += 1
-        self.rate, loss = state.length, state.value - self.function.penalty_at(state.point)
+        self.rate, loss = search.length, search.value - self.function.penalty_at(search.point)
         report(1.0, loss)
         return loss
+
+    def state(self) -> dict[str, Any]:
+        search = self.search
+        return super().state() | {"search": [search.point, search.value, search.gradient, list(search.pairs)]}
+
+    def continue_from(self, state: dict[str, Any]) -> None:
+        super().continue_from(state)
+        self.search.point, self.search.value, self.search.gradient, pairs = state["search"]
+        self.search.pairs.extend(pairs)
+        self.network.write(self._found)

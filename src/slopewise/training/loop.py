@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from slopewise.errors import DivergenceError, notify
 
@@ -66,6 +66,16 @@ class Budget:
         return (time.perf_counter() - self.start) / self.seconds if self.seconds else 0.0
 
 
+class Journal:
+    """Keeps training's state where it outlives the process. This one keeps nothing."""
+
+    def resume(self, runs: Sequence[Run], budget: Budget) -> int:
+        """Put the runs where an earlier process left them, and return how many epochs they have been through."""
+        return 0
+
+    def note(self, runs: Sequence[Run], epochs: int, budget: Budget, is_last: bool) -> None: ...
+
+
 @dataclass
 class Run:
     """One model's way through the epochs. However it ends, `finish` leaves the model with its best weights."""
@@ -75,6 +85,8 @@ class Run:
     validate: Callable[[], Validation] | None = None
     patience: int | None = None
     earlier: Sequence[float] = ()  # the losses of the epochs that the schedule has already been through
+
+    _kept: ClassVar[tuple[str, ...]] = "best_epoch", "losses", "watched", "entry", "is_done", "_is_settled"
 
     def __post_init__(self) -> None:
         self.best: tuple[Validation, Any] | None = None
@@ -107,6 +119,15 @@ class Run:
         self.watched.append(self.entry.get("validation_loss", loss))
         return True
 
+    def state(self: Any) -> dict[str, Any]:
+        """Between epochs, for a solver that has `state` and `continue_from` too."""
+        return {name: vars(self)[name] for name in self._kept} | {"best": self.best, "solver": self.solver.state()}
+
+    def continue_from(self: Any, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in self._kept})
+        self.best = state["best"] and (Validation(*state["best"][0]), state["best"][1])
+        self.solver.continue_from(state["solver"])
+
     def finish(self) -> None:
         if self.best and (self.best_epoch != len(self.losses) or not self._is_settled):
             self.solver.restore(self.best[1])
@@ -117,7 +138,7 @@ class Run:
         """Raise if training blew up and left nothing better than an untrained model."""
         first = self.solver.first_loss
         untrained = max(self.untrained_loss, first if math.isfinite(first) else 0)
-        limit = untrained + EXPLOSION * max(abs(untrained), 0.1)
+        limit = untrained + EXPLOSION * max(abs(untrained), 0.1 if self.untrained_loss else 1.0)
         exploded = next((epoch for epoch, loss in enumerate(self.losses, 1) if not loss < limit), None)
         finite = self.solver.is_finite()
         if exploded is None and finite:
@@ -139,10 +160,17 @@ class _Abandoned(Exception):
 
 
 def train(
-    runs: Sequence[Run], epochs: int, history: History, observer: Observer, budget: Budget, workers: int = 1
+    runs: Sequence[Run],
+    epochs: int,
+    history: History,
+    observer: Observer,
+    budget: Budget,
+    workers: int = 1,
+    journal: Journal | None = None,
 ) -> None:
     """Take the runs through up to `epochs` epochs side by side, adding their mean results to `history`."""
     abandoned, shares = threading.Event(), [0.0] * len(runs)
+    first = journal.resume(runs, budget) if journal else 0
 
     def advance(number: int) -> bool:
         def report(share: float, loss: float) -> None:
@@ -155,7 +183,7 @@ def train(
 
     pool = ThreadPoolExecutor(workers, "slopewise-member") if workers > 1 else None
     try:
-        for epoch in range(epochs):
+        for epoch in range(first, 0 if first and budget.used() >= 1 else epochs):
             observer.begin_epoch(epoch)
             start, active = time.perf_counter(), [number for number, run in enumerate(runs) if not run.is_done]
             if not any(list((pool.map if pool else map)(advance, active))):
@@ -163,7 +191,10 @@ def train(
             entries = [run.entry for run in runs if run.entry]
             entry = {name: sum(each[name] for each in entries) / len(entries) for name in entries[0]}
             record(history, entry | {"seconds": time.perf_counter() - start})
-            if observer.end_epoch(history) or budget.used() >= 1 or all(run.is_done for run in runs):
+            is_last = observer.end_epoch(history) or budget.used() >= 1 or all(run.is_done for run in runs)
+            if journal:
+                journal.note(runs, epoch + 1, budget, is_last or epoch + 1 == epochs)
+            if is_last:
                 break
     finally:
         abandoned.set()

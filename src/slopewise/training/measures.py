@@ -49,7 +49,8 @@ class Predictions:
         """Each part is a fold."""
         names = [x for x in ("truth", "guess", "weights", "ranks", "probabilities") if vars(parts[0])[x] is not None]
         folds = np.repeat(np.arange(len(parts)), [len(part.truth) for part in parts])
-        return replace(parts[0], folds=folds, **{x: np.concatenate([vars(part)[x] for part in parts]) for x in names})
+        arrays: dict[str, Any] = {name: np.concatenate([vars(part)[name] for part in parts]) for name in names}
+        return replace(parts[0], folds=folds, **arrays)
 
     def trivial(self, earlier: np.ndarray) -> Predictions:
         """What a model that ignores its input would say, having seen the targets `earlier`."""

@@ -19,7 +19,8 @@ from slopewise.program.operations import SCALAR, Table
 from slopewise.training.architecture import Architecture
 from slopewise.zoo.pretrained import Pretrained
 
-PREDICTION_ROWS, PREDICTION_PIXELS = 256, 2**19  # a batch for prediction stays below both
+BATCH_SIZES = 1, 16, 256  # for prediction; they are few, so that few programs are compiled
+PREDICTION_PIXELS = 2**19  # a batch holds no more
 GATHERED_NUMBERS = 2**21  # sparse rows are made dense about this many numbers at a time
 _moving = threading.Lock()
 
@@ -109,8 +110,7 @@ class Network:
         """
         rows = np.arange(inputs.shape[0], dtype=np.int32) if rows is None else rows
         pixels = math.prod(inputs.shape[1:3]) if inputs.ndim == 4 else 1
-        # Few sizes, so that few programs are compiled. Past a tile's worth of rows they share their kernels.
-        wanted = 1 if len(rows) == 1 else 16 if len(rows) <= 64 else PREDICTION_ROWS
+        wanted = BATCH_SIZES[(len(rows) > 1) + (len(rows) > 64)]
         size = 1 << (max(1, min(wanted, PREDICTION_PIXELS // pixels)).bit_length() - 1)
         key = size, inputs.dtype, start, stop
         if key not in self.prepared:

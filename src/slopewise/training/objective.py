@@ -103,6 +103,8 @@ class Objective:
 class NetworkSolver:
     """What the solvers of networks share."""
 
+    _kept = "order", "first_loss", "rate", "_is_continued"
+
     def __init__(self, objective: Objective) -> None:
         self.objective, self.network = objective, objective.network
         self.order = objective.examples.rows
@@ -120,6 +122,15 @@ class NetworkSolver:
 
     def restore(self, snapshot: dict[str, np.ndarray]) -> None:
         self.network.write(snapshot)
+
+    def state(self) -> dict[str, Any]:
+        """What the network itself does not hold."""
+        return {name: vars(self)[name] for name in self._kept}
+
+    def continue_from(self, state: dict[str, Any]) -> None:
+        if not np.array_equal(np.sort(state["order"]), np.sort(self.order)):  # native code trusts the row numbers
+            raise ValueError("its order is not of these rows")
+        vars(self).update({name: state[name] for name in self._kept})
 
     def is_finite(self) -> bool:
         return all(map(self.network.backend.is_finite, self.changing))

@@ -19,6 +19,7 @@ from slopewise.jit.compiler import compile_functions
 from slopewise.jit.dispatch import Pointer, Schedule
 from slopewise.jit.staging import Index, Source, stage
 from slopewise.jit.target import Target
+from slopewise.limits import check_memory
 from slopewise.program import Program
 from slopewise.program import operations as op
 from slopewise.program.operations import Shape
@@ -75,6 +76,7 @@ class Plan:
         threads = useful_threads(chains, threads)
         memory = plan_memory(fusion, self.layouts, chains, max(kernel.scratch_size for kernel in self.kernels))
         self.arena_size = memory.size(threads)
+        check_memory(4 * self.arena_size, "One batch", "Use a smaller batch size, smaller images or a smaller network.")
         self.states: dict[str, Shape] = {name: each.shape for name, each in program.inputs(op.State).items()}
         self.states |= {name: program.instructions[value].shape for name, value in program.updates.items()}
         self.tables, self.feeds = program.inputs(op.Table), program.inputs(op.Feed)

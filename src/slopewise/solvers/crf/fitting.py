@@ -140,7 +140,7 @@ def usual_rate(data: Sequences, squares: sparse.csr_array) -> float:
 
 
 def warm_up(objective: Objective, squares: sparse.csr_array) -> None:
-    """A few epochs of SGD go as far as fifty iterations of L-BFGS. The seed is fixed: an exact solver has one answer."""
+    """A few epochs of SGD go as far as fifty iterations of L-BFGS. The seed is fixed, so that the answer is too."""
     descent = StochasticDescent(objective, usual_rate(objective.data, squares), Cosine(), WARMING_EPOCHS, 0)
     for epoch in range(WARMING_EPOCHS):
         descent.advance(epoch, [], lambda share, loss: None)

@@ -25,8 +25,8 @@ def _score(tokens: Arrays, pairs: Arrays, weights: Array, scale: float, start: i
             scores[t, label] = weights[label]
         for at in range(starts[start + t], starts[start + t + 1]):
             value, first, limit = scale * values[at], firsts[features[at]], firsts[features[at] + np.uint32(1)]
-            prefetch(firsts, features[min(np.int64(at) + 32, last)])
-            prefetch(states, firsts[features[min(np.int64(at) + 16, last)]])
+            prefetch(firsts, features[min(np.int64(at) + 32, last)])  # type: ignore[call-overload]
+            prefetch(states, firsts[features[min(np.int64(at) + 16, last)]])  # type: ignore[call-overload]
             if limit - first == count:
                 add_run(scores, t * count, states, first, count, value)
                 continue

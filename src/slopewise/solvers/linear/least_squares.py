@@ -73,7 +73,7 @@ class LeastSquares:
         for rows in spans(len(matrix), max(8 * columns, 2**20 // columns)):
             block = np.hstack([matrix[rows] - centre, self.targets[rows] - self.mean]) * np.sqrt(self.shares[rows])
             both = np.vstack([both, block])
-            both = np.linalg.qr(both, mode="r") if len(both) > both.shape[1] else both
+            both = np.asarray(np.linalg.qr(both, mode="r")) if len(both) > both.shape[1] else both
         return centre, both[:, :columns], both[:, columns:]
 
     @cached_property

@@ -170,7 +170,7 @@ def descend(
                     weights[k, last] += change * has_bias
         owed += rates[step] * l1 / scale
         if scale < 1e-8 or step == len(rates) - 1:
-            for j in range(last):
+            for j in range(last):  # type: ignore[assignment]
                 for k in range(outputs):
                     weights[k, j] = scale * _shrunk(weights[k, j], owed - paid[j])
                 paid[j] = 0

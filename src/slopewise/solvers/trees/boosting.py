@@ -123,6 +123,18 @@ class Booster:
     def restore(self, snapshot: int) -> None:
         del self.trees[snapshot:]
 
+    def state(self) -> dict[str, Any]:
+        """The trees are joined, since thousands of small arrays would be slow to write."""
+        sizes = np.array([len(tree.gains) for tree in self.trees])
+        joined = [np.concatenate(field) for field in zip(*self.trees, strict=True)]
+        return {"sizes": sizes, "trees": joined, "scores": self.work[2].scores}
+
+    def continue_from(self, state: dict[str, Any]) -> None:
+        sizes, (candidates, values, gains) = state["sizes"], state["trees"]
+        ends, value_ends = np.cumsum(sizes)[:-1], np.cumsum(sizes + 1)[:-1]
+        self.trees = list(map(Grown, np.split(candidates, ends), np.split(values, value_ends), np.split(gains, ends)))
+        self.work[2].scores[...] = state["scores"]
+
     def is_finite(self) -> bool:
         return all(np.isfinite(tree.values).all() for tree in self.trees[-self.outputs :])
 

@@ -87,7 +87,7 @@ def grow(work: Work, board: Array, output: int, seed: int) -> int:
     for new in range(1, len(tree.values)):
         old = integer(0)
         for leaf in range(new):
-            old = leaf if tree.best_gains[leaf] > tree.best_gains[old] else old
+            old = leaf if tree.best_gains[leaf] > tree.best_gains[old] else old  # type: ignore[assignment]
         if not tree.best_gains[old] > 0:
             return new
         split, tree.gains[new - 1] = tree.best[old], tree.best_gains[old]

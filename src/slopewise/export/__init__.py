@@ -1,0 +1,1 @@
+"""Write a fitted model, with its preprocessing, as an ONNX graph."""

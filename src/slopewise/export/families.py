@@ -1,0 +1,89 @@
+"""The scores of kernel machines and of trees."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from slopewise.export.graph import Tensor
+from slopewise.solvers.kernel.functions import Expansion, squares_of
+from slopewise.solvers.trees.forest import Forest
+
+AT_MOST, MEMBER = 0, 6  # ONNX's numbers for the tests in a tree
+
+
+def kernel_scores(expansion: Expansion, weights: np.ndarray, x: Tensor) -> Tensor:
+    kernel, centres = expansion.kernel, expansion.centres
+    if callable(kernel.kind):
+        name = getattr(kernel.kind, "__name__", type(kernel.kind).__name__)
+        raise ValueError(f"The kernel {name} is a Python function, which cannot be exported to ONNX.")
+    x = x if kernel.origin is None else x - kernel.origin
+    x = x if kernel.stretch is None else x * kernel.stretch
+    matrix = x @ (centres.toarray() if sparse.issparse(centres) else centres).T
+    if kernel.kind == "polynomial":
+        matrix = (matrix * kernel.bandwidth**-2 + 1).apply("Pow", kernel.degree)
+    elif kernel.kind != "linear":
+        squares = ((x * x).reduce("Sum", 1) + squares_of(centres)) * (1 - 8 * np.finfo(float).eps)
+        distances = (squares - 2 * matrix).apply("Max", 0)
+        distances = distances.apply("Sqrt") if kernel.kind == "laplacian" else distances * (0.5 / kernel.bandwidth)
+        matrix = (distances * (-1 / kernel.bandwidth)).apply("Exp")
+    return matrix @ weights[:-1] + weights[-1]
+
+
+class _Nodes:
+    """Trees as the lists of ONNX's TreeEnsemble, where the true branch is the one whose rows stay in their leaf."""
+
+    def __init__(self, edges: np.ndarray) -> None:
+        self.edges = edges
+        self.tests: list[tuple[int, int, float, int]] = []  # feature, mode, threshold, whether a gap passes
+        self.branches: list[list[list[int]]] = []  # true and false: each a number, and whether it is a leaf's
+        self.roots: list[int] = []
+        self.members: list[float] = []
+        self.leaves: list[tuple[int, float]] = []  # output, value
+
+    def _test(self, forest: Forest, feature: int, shift: int, cut: int) -> tuple[int, int, float, int]:
+        if feature < len(self.edges):
+            return feature, AT_MOST, self.edges[feature, cut + shift - 1] if cut + shift else -np.inf, int(not shift)
+        moves = (np.arange(256) - shift) % 256 > cut
+        if shift < 0:
+            moves = np.unpackbits(forest.sets[cut].astype("<i8").view(np.uint8), bitorder="little") > 0
+        self.members += [*np.flatnonzero(moves), np.nan]
+        return feature, MEMBER, 0.0, 0
+
+    def add(self, forest: Forest, splits: np.ndarray, values: np.ndarray, output: int) -> None:
+        self.roots.append(len(self.tests))
+        first, ends = len(self.leaves), [[0, 0]]  # the branch that leads to each leaf so far
+        if not len(splits):  # a root cannot be a leaf
+            splits, values = np.zeros((1, 4), int), np.repeat(values, 2)
+        for leaf, feature, shift, cut in splits.tolist():
+            ends[leaf][:] = len(self.tests), 0
+            ends[leaf] = [first + leaf, 1]
+            ends.append([first + len(ends), 1])
+            self.tests.append(self._test(forest, feature, shift, cut))
+            # A set lists the levels that move, as those are few.
+            self.branches.append([ends[leaf], ends[-1]][:: -1 if self.tests[-1][1] == MEMBER else 1])
+        self.leaves += [(output, value) for value in values.tolist()]
+
+
+def tree_scores(forests: Sequence[Forest], edges: np.ndarray, x: Tensor) -> Tensor:
+    nodes, outputs = _Nodes(edges), len(forests[0].start)
+    for forest in forests:
+        for tree, (start, stop) in enumerate(itertools.pairwise(forest.starts)):
+            nodes.add(forest, forest.splits[start:stop], forest.values[start + tree : stop + tree + 1], tree % outputs)
+    if not nodes.roots:
+        raise ValueError("The model has no trees to export.")
+    features, modes, thresholds, gaps = zip(*nodes.tests, strict=True)
+    targets, values = zip(*nodes.leaves, strict=True)
+    (true, true_leaf), (false, false_leaf) = np.transpose(nodes.branches, (1, 2, 0)).tolist()
+    sets: dict[str, Any] = {"membership_values": np.array(nodes.members)} if nodes.members else {}
+    total = x.apply(
+        "TreeEnsemble", domain="ai.onnx.ml", n_targets=outputs, tree_roots=nodes.roots, nodes_featureids=features,
+        nodes_modes=np.array(modes, np.uint8), nodes_splits=np.array(thresholds), nodes_missing_value_tracks_true=gaps,
+        nodes_truenodeids=true, nodes_trueleafs=true_leaf, nodes_falsenodeids=false, nodes_falseleafs=false_leaf,
+        leaf_targetids=targets, leaf_weights=np.array(values), **sets,
+    )  # fmt: skip
+    return (total + np.sum([forest.start for forest in forests], axis=0)) / len(forests)
