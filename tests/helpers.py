@@ -98,5 +98,5 @@ def mixed_table(rows, seed=0):
             "day": pd.Timestamp("1998-01-01") + pd.to_timedelta(hours, "h"),
         }
     )
-    season = np.cos(frame.day.dt.day_of_year / 58) + frame.day.dt.day / 15 + (frame.day.dt.weekday > 4)
+    season = np.cos(frame.day.dt.day_of_year / 58) + frame.day.dt.day / 15 + (frame.day.dt.day_of_week > 4)
     return frame, size + stamp + colours % 2 + shops % 3 + season.to_numpy() + frame["size"].isna().to_numpy()

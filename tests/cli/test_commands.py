@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from helpers import picture_folder, real_data
@@ -34,6 +35,8 @@ def test_train_predict_evaluate_and_inspect(run, table):
     hits = [row["prediction"] == label for row, label in zip(rows, table.left, strict=True) if pd.notna(label)]
     assert run("evaluate", "data.slopewise", "data.csv", "--json").json["scores"]["accuracy"] == np.mean(hits)
     assert run("inspect", "data.slopewise", "--json").json["classes"] == ["No", "Yes"]
+    assert run("export", "data.slopewise", "data.onnx").out == "Wrote data.onnx\n"
+    assert [each.name for each in onnx.load("data.onnx").graph.input] == ["size", "plan"]
     assert "3 levels" in run("inspect", "data.csv").out
 
 

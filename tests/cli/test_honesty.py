@@ -38,7 +38,7 @@ def churn(run):
 
 
 def test_sound_data_gets_scores_beside_baselines_and_no_warning(run, churn):
-    result = run("train", "churn.csv", *LINEAR, "--json").json
+    result = run("train", "churn.csv", "--target", "churn", *LINEAR, "--json").json
     assert result["baseline"]["accuracy"] == pytest.approx((churn.churn == "No").mean())
     assert (result["baseline"]["auc"], result["positive"], result["training_rows"]) == (0.5, "Yes", 1500)
     assert result["by_class"]["Yes"]["recall"] < 0.4 < 0.7 < result["scores"]["auc"]
@@ -133,10 +133,11 @@ def test_noise_scores_as_chance_under_every_split_and_model(run, split):
 
 
 def test_explain_ranks_rows_with_their_ids_and_reasons(run, churn):
-    run("train", "churn.csv", *LINEAR)
+    trained = run("train", "churn.csv", *LINEAR, "--json").json
     result = run("explain", "churn.slopewise", "churn.csv", "--out", "ranked.csv", "--json")
     assert {each["column"] for each in result.json["importances"][:3]} == {"a", "b", "plan"}
     assert "never saw it" in notices(result)
+    assert result.json["scores"]["auc"] == trained["scores"]["auc"]
     curve = next(each["means"] for each in result.json["effects"] if each["column"] == "a")
     assert curve == sorted(curve)
     ranked = pd.read_csv("ranked.csv")

@@ -74,7 +74,7 @@ X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
         (sw.BoostedTreesRegressor(n_trees=3), np.ones(200)),
         (sw.NetworkRegressor(network=zoo.mlp(5), output_activation="tanh", epochs=1), X[:, :2]),
         (sw.MLPClassifier((5,), tol=1), X.argmax(axis=1)),
-        (sw.MLPRegressor((5, 3), "tanh", tol=1), X[:, 0]),
+        (sw.MLPRegressor(hidden_layer_sizes=(5, 3), activation="tanh", tol=1), X[:, 0]),
     ],
 )
 def test_arrays(agree, model, y):

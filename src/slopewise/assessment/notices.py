@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from slopewise.assessment.explanations import Importance, Table, correlated
-from slopewise.assessment.provenance import fingerprints
+from slopewise.assessment.fingerprints import fingerprints
 from slopewise.errors import notify
 from slopewise.estimators.trials import Trial, copy_for_folds, cross_validate
 from slopewise.text import figure, listed, score_name

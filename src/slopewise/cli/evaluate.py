@@ -28,7 +28,7 @@ def evaluate(
     """Score a model on labelled data."""
     output.check_outputs({"--report": report}, [model, data])
     from slopewise.assessment import explanations, notices
-    from slopewise.assessment.provenance import fingerprints
+    from slopewise.assessment.fingerprints import fingerprints
     from slopewise.cli import datasets, models, results, sequences
     from slopewise.estimators.trials import Trial
 

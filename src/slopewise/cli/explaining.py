@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from slopewise.assessment import explanations, notices, summary
 from slopewise.assessment.explanations import Importance, Table
-from slopewise.assessment.provenance import fingerprints
+from slopewise.assessment.fingerprints import fingerprints
 from slopewise.cli import datasets, fitting, models, output, results, sheets
 from slopewise.cli.datasets import Dataset, Source
+from slopewise.data.conventions import Conventions
 from slopewise.errors import notify
-from slopewise.estimators.trials import Attempt, Trial, copy_for_folds, quietly
+from slopewise.estimators.trials import Attempt, Trial, copy_for_folds, quietly, settled
 from slopewise.text import figure
 from slopewise.training.rows import make_folds, split_name
 
@@ -49,11 +51,15 @@ def _honest_trial(model: Any, source: Source, target: list[str] | None) -> tuple
     source = replace(source, time=provenance.settings.get("time"), group=provenance.settings.get("group"))
     with quietly():
         data = (dataset := datasets.open_for_model(source, model, target)).rows()
+    if model.schema_:  # a copy must not find the target, or any other new column, among its inputs
+        found = {column.name: cells.series for column, cells in model.schema_.match(data.X)}
+        frame = pd.DataFrame({name: found.get(name) for name in model.schema_.kinds})
+        data = settled(replace(data, X=Conventions.of(data.X).attach(frame)), model.schema_)
+        dataset = replace(dataset, inputs=data.X)
     if hasattr(model, "families"):
         with quietly():
-            trial = copy_for_folds(model, model.schema_, verbose=True)._fit(
-                data.X, data.y, None, data.groups, data.times
-            )
+            copy = copy_for_folds(model, model.schema_, verbose=True)
+            trial = copy._fit(data.X, data.y, None, data.groups, data.times)
     else:
         seed, count = provenance.settings["seed"] + 1, fitting.FOLDS if len(data) <= FOLDED_ROWS else 2
         trial = fitting.try_folds(model, make_folds(data, count, seed, model._is_classification))

@@ -12,11 +12,12 @@ import numpy as np
 import typer
 
 from slopewise.assessment import explanations, notices, scores
-from slopewise.assessment.provenance import Provenance, fingerprints
+from slopewise.assessment.fingerprints import fingerprints
 from slopewise.cli import datasets, models, output, results, sheets
 from slopewise.cli.datasets import Dataset, Source
 from slopewise.data.pictures import Size
 from slopewise.data.targets import Labels
+from slopewise.estimators.provenance import Provenance
 from slopewise.estimators.trials import Trial, copy_for_folds, cross_validate, settled
 from slopewise.text import listed
 from slopewise.training.measures import measure_name

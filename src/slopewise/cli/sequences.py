@@ -14,12 +14,13 @@ from sklearn.base import clone
 
 from slopewise.assessment import summary
 from slopewise.assessment.chunks import assess_sequences
+from slopewise.assessment.fingerprints import sentence_fingerprints
 from slopewise.assessment.notices import training_rows
-from slopewise.assessment.provenance import Provenance, sentence_fingerprints
 from slopewise.cli import output
 from slopewise.cli.fitting import Request
 from slopewise.cli.sheets import Columns
 from slopewise.data.conll import read_columns, read_conll
+from slopewise.estimators.provenance import Provenance
 from slopewise.training.rows import Rows, make_folds
 
 

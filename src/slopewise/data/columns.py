@@ -158,6 +158,10 @@ class TextColumn(Column):
     rarities: tuple[float, ...] = ()
     kind = "text"
 
+    def __post_init__(self) -> None:
+        if len(self.words) != len(np.array(self.rarities, float)):
+            raise ValueError("a text column's words and rarities do not fit together")
+
     @classmethod
     def fit(cls, cells: Cells) -> Self:
         counts = Counter(

@@ -185,6 +185,10 @@ class Quantities(Part):
     scale: np.ndarray
     is_vector: bool  # whether y had one axis
 
+    def __post_init__(self) -> None:
+        if not self.centre.shape == self.scale.shape == (len(self.centre),):
+            raise ValueError("the targets' centres and scales do not fit together")
+
     @staticmethod
     def fit(y: np.ndarray, loss: losses.Loss, standardize: bool) -> Quantities:
         """Targets are standardised only for losses that depend on the residual alone, whose minimiser then holds."""

@@ -137,11 +137,11 @@ class _AutoEstimator(Estimator):
     def _counted(self, data: Rows, targets: Any, weights: Any, suffix: str = "") -> Rows:
         rows = self._examples(data.numbers, targets, weights, suffix).rows
         data = replace(data, weights=None if weights is None else np.asarray(weights, float) * np.ones(len(data)))
-        return settled(data if len(rows) == len(data) else data.take(rows), self.schema_)
+        return settled(data if len(rows) == len(data) else data.take(rows), self._encoding.schema)
 
     def _candidate(self, name: str, seed: int, is_single: bool = False) -> Any:
         """With many rows, the folds do without each family's own ensemble."""
-        schema, model = self.schema_, family_class(name, self._is_classification)()
+        schema, model = self._encoding.schema, family_class(name, self._is_classification)()
         shared = {name: getattr(self, name, None) for name in ("class_weight", "positive", "n_threads")}
         arguments = shared | {"kinds": schema and schema.kinds, "random_state": seed, "intervals": False}
         arguments |= {"n_members": 1} if is_single else {}

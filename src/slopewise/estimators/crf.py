@@ -148,6 +148,9 @@ class ChainCRF(Model):
             message = f"L-BFGS stopped after {self.n_iter_} iterations, short of the optimum. Raise epochs or alpha."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
+    def _check_loaded(self) -> None:
+        self.predict_proba([["word"]] if self.template else [[{}]])
+
     def _read(self, X: Any) -> Sequences:
         self._check_fitted()
         return Sequences.of(*self._encoding.transform(X))

@@ -14,6 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 
 import slopewise
 from slopewise import storage
+from slopewise.estimators import provenance  # noqa: F401
+from slopewise.formulas import optim, penalties, schedules  # noqa: F401  (importing parts registers their names)
 from slopewise.formulas.parts import Part
 from slopewise.training.network import Network
 

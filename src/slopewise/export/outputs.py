@@ -34,7 +34,8 @@ def quantities(scores: Tensor, targets: Quantities, loss: Any) -> Tensor:
 
 
 def _of_labels(scores: Tensor, labels: Labels, loss: Any) -> Outputs:
-    count, second = len(labels.classes), {"scores": (scores, (labels.outputs,))}
+    second: Outputs = {"scores": (scores, (labels.outputs,))}
+    count = len(labels.classes)
     chosen = scores > 0 if labels.several or labels.outputs == 1 else scores.apply("ArgMax", axis=1, dtype=np.int64)
     if hasattr(loss, "probability"):
         shares = through_formula(loss.probability, scores, labels.outputs)
@@ -47,6 +48,6 @@ def _of_labels(scores: Tensor, labels: Labels, loss: Any) -> Outputs:
             is_below = (shares if labels.several else shares.columns([labels.positive])) < labels.threshold
             chosen = is_below.apply("Not") if labels.several or labels.positive else is_below
     if labels.several:
-        return {"prediction": (chosen.cast(np.int64), (count,))} | second
+        return {"prediction": (chosen.cast(np.int64), (count,)), **second}
     classes = labels.classes if labels.classes.dtype.kind in "biuf" else labels.classes.astype(str).astype(object)
-    return {"prediction": (chosen.reshape(-1).pick_from(classes), ())} | second
+    return {"prediction": (chosen.reshape(-1).pick_from(classes), ()), **second}

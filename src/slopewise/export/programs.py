@@ -34,6 +34,7 @@ class _Translator:
     def __init__(self, program: Program, x: Tensor, state: Mapping[str, Any]) -> None:
         self.graph, self.dtype, self.x = x.graph, x.dtype, x
         self.values: list[Any] = []
+        value: Any
         folding = Interpreter(np, np.float64)
         for operation, operands, shape in program.instructions:
             name, given = type(operation).__name__, [self.values[at] for at in operands]

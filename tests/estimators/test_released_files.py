@@ -1,0 +1,97 @@
+import copy
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from released import FOLDER, answers, data_for, models
+
+import slopewise as sw
+from slopewise import storage
+
+PATHS = sorted(path for path in FOLDER.glob("*/*") if path.suffix != ".json")
+EACH_FILE = pytest.mark.parametrize("path", PATHS, ids=[f"{path.parent.name}-{path.stem}" for path in PATHS])
+
+
+@EACH_FILE
+def test_a_released_file_predicts_what_it_did(path, tmp_path):
+    model, (X, _) = sw.load(path, warm=True), data_for(path.stem)
+    assert answers(model, X) == pytest.approx(json.loads(path.with_suffix(".json").read_text()), abs=1e-5)
+    model.save(tmp_path / "again")
+    for other in (sw.load(tmp_path / "again"), pickle.loads(pickle.dumps(model))):
+        assert np.array_equal(
+            getattr(other, "predict_proba", other.predict)(X), getattr(model, "predict_proba", model.predict)(X)
+        )
+
+
+@pytest.mark.parametrize("path", [path for path in PATHS if path.suffix == ".checkpoint"])
+def test_a_released_checkpoint_resumes(path, tmp_path):
+    model, earlier = sw.load(path), sw.load(path).history_["loss"]
+    model.set_params(checkpoint=shutil.copy(path, tmp_path), resume=True)
+    model.set_params(**{"epochs" if hasattr(model, "epochs") else "n_trees": 5}).fit(*data_for(path.stem))
+    assert model.history_["loss"][:-2] == earlier
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="each file is opened in a forked process")
+def test_each_file_opens_in_a_process_that_has_imported_no_family():
+    code = (
+        "import os, sys, pandas, sklearn.metrics, slopewise.estimators.files as files\n"
+        "for path in sys.argv[1:]:\n"
+        "    if not os.fork(): print(type(files.load(path)).__name__, flush=True); os._exit(0)\n"
+        "    assert os.wait()[1] == 0"
+    )
+    result = subprocess.run([sys.executable, "-c", code, *PATHS], capture_output=True, text=True)
+    assert len(result.stdout.split()) == len(PATHS) >= len(models()), result.stderr
+
+
+def places(node):
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield node, key
+        yield from places(child)
+
+
+def mutated(description, arrays, generator):
+    description, arrays = copy.deepcopy(description), dict(arrays)
+    if generator.random() < 0.5:
+        name = generator.choice(sorted(arrays))
+        array, wild = arrays[name], arrays[name].copy()
+        wild.reshape(-1)[:: generator.integers(1, 5)] = np.array(generator.choice([-1, 3, 255, 2**31 - 1])).astype(
+            wild.dtype
+        )
+        choices = array[:-1], array[..., :-1], array.T, array.ravel(), array.astype(np.int16), wild, wild, wild
+        arrays[name] = choices[generator.integers(len(choices))]
+    else:
+        node, key = (found := list(places(description["fitted"])))[generator.integers(len(found))]
+        choices = None, -1, 0, 7, 10**12, "x", [], {"float": "nan"}
+        if generator.random() < 0.2:
+            del node[key]
+        else:
+            node[key] = choices[generator.integers(len(choices))]
+    return description, arrays
+
+
+@EACH_FILE
+def test_a_file_that_lies_under_a_true_checksum_gives_a_result_or_a_clear_error(path, tmp_path):
+    contents, (X, y), refused = storage.read_file(path), data_for(path.stem), 0
+    for seed in range(int(__import__("os").environ.get("SEEDS", 40))):
+        with warnings.catch_warnings(action="ignore"):
+            storage.write_file(tmp_path / "file", *mutated(*contents, np.random.default_rng(seed)))
+            try:
+                assert len(sw.load(tmp_path / "file").predict(X)) == len(y)
+            except ValueError:
+                refused += 1
+    assert refused
+
+
+def test_deep_nesting_and_a_huge_header_are_refused(tmp_path):
+    description, arrays = storage.read_file(PATHS[0])
+    description["fitted"]["history_"] = json.loads("[" * 300 + "]" * 300)
+    storage.write_file(tmp_path / "deep", description, arrays)
+    (tmp_path / "huge").write_bytes((2**40).to_bytes(8, "little") + PATHS[0].read_bytes()[8:])
+    for name in ("deep", "huge"):
+        with pytest.raises(ValueError, match="past the limit"):
+            sw.load(tmp_path / name)
