@@ -48,7 +48,7 @@ def test_input_past_a_limit_is_refused_with_its_cause(tmp_path):
     cases = {
         "train wide.csv": "limit is 100,000",
         "train classes.csv": "limit is 50,000",
-        "train ids.csv": "different value in each row",
+        "train ids.csv --target y": "different value in each row",
         "train huge": "limit is 120,000,000",
         "train tiny --image-size 100000": "smaller --image-size",
         "train small.csv --layers 100000,100000": "smaller network",

@@ -102,8 +102,9 @@ def one_column(trial: Trial, ranked: list[Importance], model: Any) -> None:
         np.sqrt(np.maximum([1 - having.value, 1 - lacking], 0)) if labels is None else (1 - having.value, 1 - lacking)
     )
     if lift > 2 * having.margin and (fall > 0.3 * lift or (errors[1] > 2 * errors[0] and fall > 0.01)):
+        whose = "" if type(model) is type(trial.model) else "boosted trees' "
         notify(
-            f"The column {name!r} carries much of the score: without it, {score_name(scoring)} falls from "
+            f"The column {name!r} carries much of the score: without it, {whose}{score_name(scoring)} falls from "
             f"{having.value:.3f} to {lacking:.3f}. If it is not known at the time of predicting, or is a result of the "
             f"target, leave it out: --ignore {_quoted(name)}"
         )

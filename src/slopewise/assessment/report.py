@@ -72,7 +72,7 @@ def _of_scores(trial: Trial, model: Any, result: summary.Result) -> Iterator[Cha
             caption = "A larger alpha holds the weights back more."
             yield chart("Choice of the penalty", caption, charts.alpha_path, part.path_, part.recipe_.alpha)
         elif len(part.history_.get("loss", ())) > 1 and "n_centers" not in part.recipe_:
-            caption = "Of the saved model. Training loss includes any dropout and label smoothing, so it may be higher."
+            caption = "The saved model keeps its best stage, not its last. Training loss includes any dropout."
             yield chart(f"Learning curve{f', {name}' * bool(name)}", caption, charts.learning_curve, part.history_)
 
 

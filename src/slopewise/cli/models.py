@@ -113,8 +113,11 @@ def describe(model: Any) -> str:
 
 
 def stand_in(model: Any) -> Any:
-    """A model like this one that is quick to fit again: itself, or the main part of a blend."""
-    return model.models_[max(model.weights_, key=model.weights_.get)] if hasattr(model, "models_") else model
+    """A model that is quick to fit again: this one, or else one sequence of trees."""
+    if type(model).__name__.startswith((FAMILIES["linear"], FAMILIES["trees"])):
+        return model
+    kind = family_class("trees", model._is_classification)
+    return kind(n_members=1, random_state=model.random_state, n_threads=model.n_threads)
 
 
 def open_model(

@@ -149,7 +149,10 @@ class ChainCRF(Model):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     def _check_loaded(self) -> None:
-        self.predict_proba([["word"]] if self.template else [[{}]])
+        width = self._encoding.width
+        self.predict([[("word",) * width if self.template else np.zeros(width) if width else {}]])
+
+    _warm_up = _check_loaded
 
     def _read(self, X: Any) -> Sequences:
         self._check_fitted()

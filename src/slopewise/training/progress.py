@@ -16,6 +16,7 @@ class ProgressDisplay(Observer):
     def __init__(self, epochs: int, score_name: str) -> None:
         self.epochs, self.score_name = epochs, score_name
         self.epoch, self.share, self.loss, self.score = 0, 0.0, float("nan"), ""
+        self.best = float("inf"), float("nan"), float("inf")  # the lowest validation loss, its score and its epoch
         self.console = Console(stderr=True, highlight=False, markup=False)
         self.is_live = self.console.is_terminal or self.console.is_jupyter
         columns = BarColumn(20), TextColumn("{task.description}", markup=False)
@@ -53,7 +54,11 @@ class ProgressDisplay(Observer):
     def end_epoch(self, history: History) -> bool:
         self.loss = history["loss"][-1]
         if "validation_score" in history:
-            self.score = f"  validation {self.score_name} {history['validation_score'][-1]:.4f}"
+            scores, losses = history["validation_score"], history["validation_loss"]
+            self.score = f"  validation {self.score_name} {scores[-1]:.4f}"
+            self.best = min(self.best, (losses[-1], scores[-1], self.epoch))
+            if self.best[2] < self.epoch:  # or the last line would speak of weights that are not kept
+                self.score += f" ({self.best[1]:.4f} in epoch {self.best[2]})"
         return False
 
 
