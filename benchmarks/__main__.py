@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, convex, speed
+from benchmarks import accuracy, convex, scale, serving, speed, trees
 
 SUITES = {
     suite.__name__: suite
@@ -21,6 +21,11 @@ SUITES = {
         convex.linear,
         convex.kernel,
         convex.crf,
+        trees.trees,
+        serving.serving,
+        scale.growth,
+        scale.ranks,
+        scale.out_of_core,
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"

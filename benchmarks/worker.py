@@ -1,13 +1,13 @@
 """Time whole fits of some cases by one contender, in a process of its own, and print the figures as JSON."""
 
 import json
-import resource
 import statistics
 import sys
 import time
 import warnings
 
 from benchmarks.cases import CASES
+from benchmarks.report import peak_memory
 
 
 def slopewise_model(case, device):
@@ -72,9 +72,8 @@ def measure(contender, device, repeats, name):
         start = time.perf_counter()
         loss = fit(x, y)
         seconds.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     figures = {"cold": seconds[0], "warm": min(seconds[1:]), "usual": statistics.median(seconds[1:])}
-    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak, "loss": loss}), flush=True)
+    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak_memory(), "loss": loss}), flush=True)
 
 
 if __name__ == "__main__":

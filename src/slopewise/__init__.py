@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from slopewise import losses, nn, optim, penalties, plot, rules, schedules, zoo
     from slopewise.data.conll import read_conll
     from slopewise.data.images import read_images
+    from slopewise.data.scans import scan_table
     from slopewise.data.tables import read_table
     from slopewise.errors import DivergenceError, Notice
     from slopewise.estimators.auto import AutoClassifier, AutoRegressor
@@ -26,13 +27,14 @@ __all__ = [
     "Augmentation", "AutoClassifier", "AutoRegressor", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF",
     "DivergenceError", "KernelClassifier", "KernelRegressor", "LinearClassifier", "LinearRegressor", "MLPClassifier",
     "MLPRegressor", "NetworkClassifier", "NetworkRegressor", "Notice", "load", "losses", "nn", "optim", "penalties",
-    "plot", "read_conll", "read_images", "read_table", "rules", "schedules", "zoo",
+    "plot", "read_conll", "read_images", "read_table", "rules", "scan_table", "schedules", "zoo",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
 _HOMES = {
     "data.conll": ["read_conll"],
     "data.images": ["read_images"],
+    "data.scans": ["scan_table"],
     "data.tables": ["read_table"],
     "errors": ["DivergenceError", "Notice"],
     "estimators.auto": ["AutoClassifier", "AutoRegressor"],

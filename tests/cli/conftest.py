@@ -19,7 +19,7 @@ def run(capsys, tmp_path, monkeypatch):
             main(list(map(str, arguments)))
         out, err = capsys.readouterr()
         assert caught.value.code == status, err
-        result = json.loads(out) if "--json" in arguments else None
+        result = json.loads(out) if "--json" in arguments and not status else None
         return SimpleNamespace(out=out, err=err, json=result, rows=list(csv.DictReader(io.StringIO(out))))
 
     return run

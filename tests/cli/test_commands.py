@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -127,3 +128,10 @@ def test_image_folders_match_classes_by_name(run, tmp_path):
 )
 def test_real_files_train_as_they_were_found(run, name, options, score, least):
     assert run("train", real_data(name), *options.split(), "--no-refit", "--json").json["scores"][score] >= least
+
+
+def test_a_profile_accounts_for_all_of_the_time(run, table):
+    lines = run("train", "data.csv", "--model", "mlp", "--no-refit", "--profile", "--json").err.splitlines()
+    rows = [re.findall(r"([\d.]+)%", line) for line in lines if "%" in line and line.startswith("  ")]
+    assert sum(float(row[0]) for row in rows) == pytest.approx(100, abs=1.5)
+    assert any(line.startswith("  Product") and line.count("%") == 2 for line in lines)

@@ -37,7 +37,7 @@ def learning_curve(ax: Any, history: Mapping[str, Sequence[float]]) -> Any:
                 (*ax.plot(history[unit], history[key], color=colour, marker="." * (len(history[key]) < 20)), name)
             )
     if "validation_loss" in history and not np.isnan(history["validation_loss"]).all():
-        best = history[unit][np.nanargmin(history["validation_loss"])]
+        best = history[unit][int(np.nanargmin(history["validation_loss"]))]
         legend.append((ax.axvline(best, color=GREY, linestyle=":"), "lowest validation loss"))
     ax.locator_params("x", integer=True)
     return finish(ax, unit, "loss", legend)

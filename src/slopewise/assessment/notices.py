@@ -88,7 +88,7 @@ def one_column(trial: Trial, ranked: list[Importance], model: Any) -> None:
     folds: list[Fold] = []
     for attempt in trial.attempts:
         if attempt.training and sum(len(fold.held) for fold in folds) < JUDGED_ROWS:
-            folds.append(Fold(attempt.training.sample(REFITTED_ROWS), attempt.held.sample(REFITTED_ROWS)))
+            folds.append(Fold(attempt.training.sample(REFITTED_ROWS).in_memory(), attempt.held.sample(REFITTED_ROWS)))
     name, whole = str(ranked[0].column), Trial(trial.attempts[: len(folds)])
     try:
         if type(model) is not type(trial.model) or len(folds[0].training) == REFITTED_ROWS:

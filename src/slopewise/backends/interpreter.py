@@ -49,7 +49,7 @@ class Interpreter:
     def Uniform(self, operation: op.Uniform, shape: Shape, key: Array) -> Array:
         whole = self.xp.uint32
         key = key.astype(whole) + whole(operation.salt)
-        bits = self.xp.arange(shape.size, dtype=whole).reshape(shape)
+        bits = self.xp.arange(shape.size, dtype=whole).reshape(shape) + whole(operation.first % 2**32)
         for shift, factor in op.MIXING:
             bits = bits ^ key
             bits = (bits ^ (bits >> shift)) * whole(factor)
@@ -57,6 +57,10 @@ class Interpreter:
 
     def Reduce(self, operation: op.Reduce, shape: Shape, x: Array) -> Array:
         return getattr(self.xp, operation.function)(x, axis=operation.axes, keepdims=True)
+
+    def Shared(self, operation: op.Shared, shape: Shape, x: Array) -> Array:
+        operation.add(total := x.flatten())
+        return total.reshape(shape)
 
     def Product(self, operation: op.Product, shape: Shape, a: Array, b: Array) -> Array:
         a, b = a[:, 0, 0], b[:, 0, 0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,12 +17,16 @@ from slopewise.data import images, target_columns
 from slopewise.data.cells import Cells
 from slopewise.data.columns import Column
 from slopewise.data.conventions import Conventions
+from slopewise.data.formats import size_when_read
 from slopewise.data.inference import holds_numbers, likely_sentinel
 from slopewise.data.pictures import Size, choose_size
+from slopewise.data.scans import scan
 from slopewise.data.spelling import name_key
 from slopewise.data.split_columns import read_groups, read_times
+from slopewise.data.streams import Stream, is_too_large
 from slopewise.data.tables import find_column, read_cells, read_chunks
 from slopewise.errors import check_choice, notify
+from slopewise.estimators.trials import quietly
 from slopewise.training.rows import Rows
 
 
@@ -34,6 +39,7 @@ class Source:
     skip_bad: bool = False
     time: str | None = None
     group: str | None = None
+    out_of_core: bool | None = False  # None is for data that seems too large for memory
 
     @property
     def split(self) -> dict[str, Any]:
@@ -42,7 +48,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Dataset:
-    inputs: Any  # a frame of cells, an array of images, or a list of paths
+    inputs: Any  # a frame of cells, an array of images, a list of paths, or a `Stream` of the first two
     y: Any
     task: str
     targets: tuple[Column, ...] = (Column("label"),)
@@ -56,8 +62,12 @@ class Dataset:
         return int(self.inputs.shape[0]) if hasattr(self.inputs, "shape") else len(self.inputs)
 
     @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.inputs, Stream)
+
+    @property
     def is_table(self) -> bool:
-        return isinstance(self.inputs, pd.DataFrame)
+        return isinstance(self.inputs.sample if self.is_streamed else self.inputs, pd.DataFrame)
 
     @property
     def target_names(self) -> list[str]:
@@ -67,13 +77,21 @@ class Dataset:
     def rows(self) -> Rows:
         return Rows.of(self.inputs, self.y, None, self.groups, self.times)
 
-    def decoded(self, size: Size | None, skip_bad: bool) -> Dataset:
+    def decoded(self, size: Size | None, skip_bad: bool, out_of_core: bool | None = False) -> Dataset:
         """With pixels in the place of paths."""
         if not isinstance(self.inputs, list):
             return self
-        pixels, kept = images.load_pictures(self.inputs, size or choose_size(self.inputs), skip_bad)
-        arrays = {"y": self.y, "groups": self.groups, "times": self.times, "paths": np.array(self.inputs, object)}
-        return replace(self, inputs=pixels, **{name: x[kept] for name, x in arrays.items() if x is not None})
+        size = size or choose_size(self.inputs)
+        inputs: Any
+        if out_of_core or (out_of_core is None and is_too_large(len(self) * math.prod(size))):
+            inputs, kept = images.stream_pictures(self.inputs, size, skip_bad)
+        else:
+            inputs, kept = images.load_pictures(self.inputs, size, skip_bad)
+        return replace(self, paths=np.array(self.inputs, object)).part(kept, inputs)
+
+    def part(self, rows: np.ndarray, inputs: Any) -> Dataset:
+        arrays = {"y": self.y, "groups": self.groups, "times": self.times, "paths": self.paths}
+        return replace(self, inputs=inputs, **{name: x[rows] for name, x in arrays.items() if x is not None})
 
 
 def first_row_of(dataset: Dataset) -> int | None:
@@ -114,7 +132,8 @@ def open_for_training(source: Source, targets: Sequence[str] | None, task: str |
             raise ValueError(f"{path} has images, but no labels. Put each class's pictures in a folder of its own.")
         is_amount = labels.dtype.kind == "f" and (labels != np.round(labels)).any()
         return Dataset(pictures, labels, task or ("regression" if is_amount else "classification"), splits=parts)
-    frame = read_cells(path, **reading)
+    is_large = source.out_of_core or (source.out_of_core is None and is_too_large(size_when_read(path)))
+    frame = next(read_chunks(path, **reading, at_once=not is_large))
     listed = images.path_column(frame)
     names = list(dict.fromkeys(find_column(frame, name, path.name) for name in targets or ()))
     if frame.shape[1] <= max(len(names), 1):
@@ -122,15 +141,27 @@ def open_for_training(source: Source, targets: Sequence[str] | None, task: str |
     if not names:
         names = [_usual_target(frame, listed)]
         notify(f"No --target was given, so the column {names[0]!r} is predicted.")
+    # Such labels are read as text, so that "1.0" comes back as it was typed.
+    has_floats, stream = any(pd.api.types.is_float_dtype(frame[name]) for name in names), None
+    if has_floats and (task or _quiet_task(frame, names)) == "classification":
+        reading = reading | {"keeps_text": names.__contains__}
+    if is_large and listed is None:
+        kept = [*names, *(find_column(frame, name, path.name) for name in source.split.values())]
+        stream, frame = scan(lambda: read_chunks(path, **reading), list(dict.fromkeys(kept)), names)
+    elif is_large or "keeps_text" in reading:
+        frame = read_cells(path, **reading)
     task = task or target_columns.infer_task(frame, names)
-    if task == "classification" and any(pd.api.types.is_float_dtype(frame[name]) for name in names):
-        frame = read_cells(path, **reading, keeps_text=names.__contains__)  # so that "1.0" comes back as it was typed
     columns = target_columns.fit_target_columns(frame, names, task)
     y, known = target_columns.read_targets(frame, columns, task, path.name)
     split = _split_columns(frame[known], source, names) if source.split else {}
     if listed not in (None, *names) and (frame.shape[1] <= len(names) + 1 or _exists(frame[listed], path)):
         return Dataset(images.listed_paths(frame[listed][known], path), y, task, columns, **split | {"kinds": {}})  # type: ignore[arg-type]
-    return Dataset(frame.drop(columns=names)[known], y, task, columns, **split)
+    return Dataset((stream or frame.drop(columns=names))[known], y, task, columns, **split)
+
+
+def _quiet_task(frame: pd.DataFrame, names: list[Any]) -> str:
+    with quietly():
+        return target_columns.infer_task(frame, names)
 
 
 def _exists(column: pd.Series, table: Path) -> bool:

@@ -39,6 +39,7 @@ class Request:
     scoring: str | None = None
     interval: float | None = None
     json: bool = False
+    is_helper: bool = False  # a rank other than the first, which only trains
 
 
 def fit_and_report(model: Any, dataset: Dataset, request: Request) -> None:
@@ -46,6 +47,7 @@ def fit_and_report(model: Any, dataset: Dataset, request: Request) -> None:
     _check(model, dataset, request)
     validation, own_test = _own_parts(dataset, request)
     count = request.folds or (FOLDS if request.out_of_fold or (len(data) <= FOLDED_ROWS and dataset.is_table) else 1)
+    count = 1 if dataset.is_streamed else count
     folds: list[Fold] = []
     if not (request.test or own_test or is_blend):
         folds = make_folds(data, count if request.refit else 1, model.random_state + 1, model._is_classification)
@@ -56,8 +58,11 @@ def fit_and_report(model: Any, dataset: Dataset, request: Request) -> None:
         model.folds = count
     start, (trial, is_interrupted) = time.perf_counter(), _fit(model, training, validation)
     seconds, model.verbose, model._target_columns = time.perf_counter() - start, False, dataset.targets
-    keys, settings = fingerprints(model, data.X), request.source.split | {"seed": model.random_state}
-    model._provenance = Provenance.of(keys[training.numbers], settings)
+    settings = request.source.split | {"seed": model.random_state}
+    keys = fingerprints(model, dataset.inputs.sample if dataset.is_streamed else dataset.inputs)
+    model._provenance = replace(
+        Provenance.of(keys if dataset.is_streamed else keys[training.numbers], settings), rows=len(training)
+    )
     if request.out:
         model.save(request.out)
     if is_interrupted and folds and request.refit:
@@ -72,6 +77,12 @@ def fit_and_report(model: Any, dataset: Dataset, request: Request) -> None:
         split["folds"] = model.recipe_.folds
     else:
         trial = try_folds(model, folds) if request.refit else Trial.of(model, folds[0].held, training)
+    if request.is_helper:
+        return
+    if dataset.is_streamed and scored is dataset:
+        (attempt,) = trial.attempts
+        scored = dataset.part(attempt.held.numbers, attempt.held.X)
+        trial = Trial([replace(attempt, held=scored.rows())])
     for attempt in trial.attempts:
         attempt.model._target_columns = dataset.targets
     result = results.result_of(trial, scored, split, request.scoring, request.interval)
@@ -80,7 +91,9 @@ def fit_and_report(model: Any, dataset: Dataset, request: Request) -> None:
     model._provenance = replace(model._provenance, scores={result["scoring"]: result["scores"][result["scoring"]]})
     if request.out:
         model.save(request.out)
-    ranked = [] if is_interrupted else _look_for_traps(model, trial, dataset, keys, result, bool(request.report))
+    # Of rows that stay on disk, only the scored ones are looked into.
+    looked, known = (scored, None) if dataset.is_streamed else (dataset, keys)
+    ranked = [] if is_interrupted else _look_for_traps(model, trial, looked, known, result, bool(request.report))
     _finish(model, trial, dataset, scored, request, results.with_importances(result, ranked), ranked)
     if is_interrupted:
         raise typer.Exit(130)
@@ -98,6 +111,10 @@ def _check(model: Any, dataset: Dataset, request: Request) -> None:
         model.intervals = True
     if request.test and (request.folds or request.out_of_fold):
         raise ValueError("--test takes the place of --folds, and leaves nothing for --out-of-fold. Choose one.")
+    if dataset.is_streamed and not hasattr(model, "network"):
+        raise ValueError("Only a network can be trained on data that stays on disk. Leave out --out-of-core.")
+    if dataset.is_streamed and ((request.folds or 1) > 1 or request.out_of_fold):
+        raise ValueError("Data that stays on disk is scored on a single holdout: leave out --folds and --out-of-fold.")
     if not request.refit and (request.folds or 1) > 1:
         raise ValueError("--no-refit keeps the model of a single holdout, so it cannot go with --folds.")
 
@@ -155,13 +172,14 @@ def try_folds(model: Any, folds: list[Fold]) -> Trial:
 
 
 def _look_for_traps(
-    model: Any, trial: Trial, dataset: Dataset, keys: np.ndarray, result: dict[str, Any], is_reported: bool
+    model: Any, trial: Trial, dataset: Dataset, keys: Any, result: dict[str, Any], is_reported: bool
 ) -> list[explanations.Importance]:
     """Returns the importances, if they were needed."""
     kind, ranked = result["split"]["kind"], []
     datasets.report_sentinels(dataset, result["columns"])
     if kind == "random":
         notices.dated_rows(result["columns"])
+    if kind == "random" and keys is not None:
         notices.duplicates(trial, dataset.rows(), keys)
     notices.class_weights(trial)
     if not explanations.Table.obstacle(model, dataset.inputs):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import shutil
 import sys
 import textwrap
@@ -32,6 +33,16 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | No
         if (other := taken.setdefault(path.resolve(), option)) != option:
             raise ValueError(f"{other} and {option} both name {path}.")
         check_writable(path)
+
+
+def join_ranks(context: Any) -> bool:
+    """Whether this is a rank other than the first. Those print nothing, unless they alone fail."""
+    from slopewise.training.ranks import world
+
+    context.with_resource(world().together())
+    if world().rank:
+        sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    return bool(world().rank)
 
 
 def _is_part_of(path: Path, source: Path) -> bool:

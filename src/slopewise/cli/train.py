@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from slopewise.cli import options, output
 from slopewise.errors import notify
 
 if TYPE_CHECKING:
-    from slopewise.cli.datasets import Dataset
+    from slopewise.cli.datasets import Dataset, Source
 
 FEW_PHOTOS = 500  # per class
+MOST_COPIED_BYTES = 2**26  # of a table that every rank holds whole
 MODELS = (
     "network, trees, kernel, linear, or auto for their blend; svm, logistic, ridge, lasso, perceptron or "
     "least-squares; crf; mlp, or any architecture of the zoo, such as lenet5 or resnet18."
@@ -21,6 +24,7 @@ MODELS = (
 
 
 def train(
+    context: Context,
     data: options.Data,
     target: options.Targets = None,
     model: Annotated[str, Option(help=MODELS)] = "network",
@@ -82,20 +86,32 @@ def train(
     skip_bad: options.SkipBad = False,
     device: options.Device = "cpu",
     threads: options.Threads = None,
+    distributed: Annotated[bool, Option("--distributed", help="Train one network on all ranks of an MPI job.")] = False,
+    out_of_core: Annotated[bool | None, Option(help="Leave the data on disk. Default: if it is large.")] = None,
+    profile: Annotated[bool, Option("--profile", help="Show where a network's time goes.")] = False,
 ) -> None:
     """Train a model, score it on rows that it never saw, and save it."""
     out = out or Path(f"{data.resolve().name.split('.')[0] or 'model'}.slopewise")
+    if is_helper := distributed and output.join_ranks(context):
+        out = report = out_of_fold = None
     outputs = {"--out": out, "--report": report, "--out-of-fold": out_of_fold, "--checkpoint": checkpoint}
-    output.check_outputs(outputs, [data, test, Path(weights) if weights else None])
+    output.check_outputs({} if is_helper else outputs, [data, test, Path(weights) if weights else None])
     if test and not test.exists():
         raise FileNotFoundError(f"There is no file or folder {test}.")
-    from slopewise.cli import datasets, fitting, models
+    from slopewise import zoo
+    from slopewise.cli import datasets, fitting, models, profiles
+    from slopewise.data.formats import size_when_read
+    from slopewise.data.streams import as_stream
 
     name, reading = models.plain_name(model), options.reading_options(missing, date_format, decimal, sheet, header)
-    source = datasets.Source(data, reading, skip_bad, time, group)
+    if out_of_core is None and name not in ("network", *zoo.__all__):
+        out_of_core = False
+    elif out_of_core is None and distributed and (data.is_dir() or size_when_read(data) > MOST_COPIED_BYTES):
+        out_of_core = True
+    source = datasets.Source(data, reading, skip_bad, time, group, out_of_core)
     request = fitting.Request(
         source=source, out=out, test=test, report=report, out_of_fold=out_of_fold, keep=tuple(keep or ()), folds=folds,
-        refit=refit, scoring=scoring, interval=interval, json=json,
+        refit=refit, scoring=scoring, interval=interval, json=json, is_helper=is_helper,
     )  # fmt: skip
     arguments: dict[str, Any] = {
         "seconds": seconds, "epochs": epochs, "patience": patience, "validation_fraction": validation_fraction,
@@ -106,7 +122,7 @@ def train(
         "column_subsample": column_subsample, "monotonic": options.directions_of(monotonic), "freeze": freeze,
         "augment": augment, "device": None if device == "cpu" else device, "n_threads": threads, "scoring": scoring,
         "positive": positive, "threshold": threshold, "random_state": seed, "verbose": True,
-        "checkpoint": checkpoint, "resume": resume or None,
+        "checkpoint": checkpoint, "resume": resume or None, "distributed": distributed or None,
     }  # fmt: skip
     if name == "crf":
         from slopewise.cli import sequences
@@ -115,16 +131,20 @@ def train(
         return
     dataset = datasets.open_for_training(source, target, task or models.task_of_rule(name))
     if isinstance(dataset.inputs, list):
-        dataset = _decoded(dataset, image_size, bool(weights), skip_bad)
+        dataset = _decoded(dataset, image_size, bool(weights), source)
+    elif not dataset.is_table and out_of_core is not False:
+        dataset = replace(dataset, inputs=as_stream(dataset.inputs) or dataset.inputs)
     side = None if dataset.is_table else image_size or min(dataset.inputs.shape[1:3])
     arguments["network"] = models.choose_network(name, weights, layers, width, side)
     arguments["kinds"] = dataset.kinds | options.kinds_of(kind, ignore) or None
     arguments["image_size"] = None if dataset.is_table or dataset.inputs.shape[1:3] == (image_size,) * 2 else image_size
     name = "network" if arguments["network"] or (name == "auto" and side) else name
-    fitting.fit_and_report(models.create_estimator(name, dataset.task, arguments), dataset, request)
+    estimator = models.create_estimator(name, dataset.task, arguments)
+    with profiles.shown(estimator) if profile else nullcontext():
+        fitting.fit_and_report(estimator, dataset, request)
 
 
-def _decoded(dataset: Dataset, side: int | None, is_pretrained: bool, skip_bad: bool) -> Dataset:
+def _decoded(dataset: Dataset, side: int | None, is_pretrained: bool, source: Source) -> Dataset:
     from slopewise.data.pictures import USUAL_SIDE, choose_size
 
     side = side or (USUAL_SIDE if is_pretrained else None)
@@ -135,4 +155,4 @@ def _decoded(dataset: Dataset, side: int | None, is_pretrained: bool, skip_bad: 
             f"{len(dataset):,} photos are few to learn from nothing. A pretrained network will probably do far better: "
             "--model resnet18 --weights timm/resnet18.a1_in1k"
         )
-    return dataset.decoded(size._replace(channels=3) if is_pretrained else size, skip_bad)
+    return dataset.decoded(size._replace(channels=3) if is_pretrained else size, source.skip_bad, source.out_of_core)

@@ -56,6 +56,11 @@ def unpacked(path: Path) -> Iterator[Any]:
             raise ValueError(f"it is cut off, or is not the compressed file that its name says ({error}).") from error
 
 
+def size_when_read(path: Path) -> int:
+    """About the bytes that a table takes while it is read at once."""
+    return path.stat().st_size * (6 if path.suffix.lower() in (*UNPACKERS, *PARQUET) else 2) if path.is_file() else 0
+
+
 def read_bytes(path: Path, most: int = -1) -> bytes:
     with unpacked(path) as file:
         return file.read(most)

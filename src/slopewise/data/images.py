@@ -7,6 +7,7 @@ import math
 import os
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ import pandas as pd
 from slopewise.data.formats import read_bytes
 from slopewise.data.pictures import choose_size, decode_all, describe_failures
 from slopewise.data.pixels import ImageEncoding, as_images, sides_of
+from slopewise.data.spool import Spool
+from slopewise.data.streams import CHUNK_NUMBERS, LEAST_MAPPED_BYTES, Stream
 from slopewise.data.tables import find_column, read_cells, read_table
 from slopewise.errors import check_choice, notify
 from slopewise.storage import PathLike
@@ -69,6 +72,19 @@ def load_pictures(paths: list[Path], size: Any, skip_bad: bool) -> tuple[np.ndar
     if failures:
         notify(f"{describe_failures(paths, failures)} They are skipped.")
     return pixels[kept] if failures else pixels, kept
+
+
+def stream_pictures(paths: list[Path], size: Any, skip_bad: bool) -> tuple[Stream, np.ndarray]:
+    """Like `load_pictures`, but the pixels wait on disk."""
+    kept, step = [], max(16, CHUNK_NUMBERS // math.prod(size))
+
+    def chunks() -> Iterator[np.ndarray]:
+        for start in range(0, len(paths), step):
+            pixels, some = load_pictures(paths[start : start + step], size, skip_bad)
+            kept.append(start + np.arange(min(step, len(paths) - start))[some])
+            yield pixels
+
+    return Stream.of(Spool(chunks()), math.prod(size)), np.hstack(kept)
 
 
 def is_image_source(path: Path) -> bool:
@@ -185,12 +201,14 @@ def _paired(path: Path, array: np.ndarray, labels: np.ndarray | None) -> ImageSe
         raise ValueError(f"{path.name} holds an array of shape {array.shape}, not (n, height, width[, channels]).")
     if labels is not None and labels.shape[:1] != images.shape[:1]:
         raise ValueError(f"{path.name} has {len(images):,} images, but its labels have the shape {labels.shape}.")
+    images = array.reshape(images.shape)  # which stays memory-mapped, if it was
     return ImageSet(images, labels[:, 0] if labels is not None and labels.shape[1:] == (1,) else labels)
 
 
 def _load_numpy(path: Path) -> dict[str, np.ndarray]:
     try:
-        loaded = np.load(io.BytesIO(path.read_bytes()), allow_pickle=False)
+        is_large = path.suffix.lower() == ".npy" and path.stat().st_size >= LEAST_MAPPED_BYTES
+        loaded = np.load(path, "r") if is_large else np.load(io.BytesIO(path.read_bytes()))
         return {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, OSError, EOFError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path.name} is not a whole NumPy file of plain arrays.") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,7 +111,7 @@ class ImageEncoding(Part):
 def normalization(images: np.ndarray, scaling: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Each channel's mean and scale."""
     check_choice("scaling for images", scaling, [each for each in SCALINGS if each != "pca"])
-    pixels = images[:: max(1, images[..., 0].size // MEASURED_PIXELS)].reshape(-1, images.shape[3])
+    pixels = images[:: max(1, math.prod(images.shape[:3]) // MEASURED_PIXELS)].reshape(-1, images.shape[3])
     centre, spread, _ = moments(pixels)
     if scaling is None:
         centre, spread = 0 * centre, 0 * spread

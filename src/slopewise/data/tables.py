@@ -43,6 +43,10 @@ def read_table(
     - `missing`: a value, or a list of values, that stands for a gap.
     """
     frame = read_cells(path, sheet=sheet, header=header, decimal=decimal, date_format=date_format, missing=missing)
+    return typed_table(frame)
+
+
+def typed_table(frame: pd.DataFrame) -> pd.DataFrame:
     conventions = Conventions.of(frame)
     columns = {name: _typed(Cells(frame[name], conventions)) for name in frame}
     return conventions.attach(pd.DataFrame(columns, index=frame.index).reset_index(drop=True))

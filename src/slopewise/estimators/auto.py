@@ -31,7 +31,7 @@ from slopewise.training.rows import Fold, Rows, make_folds
 from slopewise.training.situation import is_auto
 
 FAMILIES = {"linear": "Linear", "kernel": "Kernel", "trees": "BoostedTrees", "network": "Network"}
-FEW_ROWS, FOLDED_ROWS = 2_000, 50_000
+FEW_ROWS, FOLDED_ROWS, FOLD_CENTERS = 2_000, 50_000, 1_200
 PARTS = 4  # of a single holdout; each is scored by a blend that was fitted on the others
 
 
@@ -140,11 +140,11 @@ class _AutoEstimator(Estimator):
         return settled(data if len(rows) == len(data) else data.take(rows), self._encoding.schema)
 
     def _candidate(self, name: str, seed: int, is_single: bool = False) -> Any:
-        """With many rows, the folds do without each family's own ensemble."""
+        """With many rows, the folds do without each family's own ensemble, and with fewer centres."""
         schema, model = self._encoding.schema, family_class(name, self._is_classification)()
         shared = {name: getattr(self, name, None) for name in ("class_weight", "positive", "n_threads")}
         arguments = shared | {"kinds": schema and schema.kinds, "random_state": seed, "intervals": False}
-        arguments |= {"n_members": 1} if is_single else {}
+        arguments |= {"n_members": 1, "n_centers": FOLD_CENTERS} if is_single else {}
         return model.set_params(**{key: value for key, value in arguments.items() if hasattr(model, key)})
 
     def _on_our_scale(self, model: Any, scores: np.ndarray) -> np.ndarray:

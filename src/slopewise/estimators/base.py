@@ -11,6 +11,7 @@ import pandas as pd
 
 from slopewise.data.columns import Column
 from slopewise.data.pixels import ImageEncoding
+from slopewise.data.streams import Stream, as_stream
 from slopewise.data.targets import Labels, Quantities, as_targets
 from slopewise.errors import notify
 from slopewise.estimators.model import Model
@@ -145,6 +146,8 @@ class Estimator(Model):
     def _scores(self, X: Any) -> np.ndarray:
         """f(x) for each row, with one column per output."""
         self._check_fitted()
+        if isinstance(X, Stream | np.memmap) and (stream := as_stream(X)):
+            return np.vstack([self._scores(chunk) for chunk in stream.chunks()])
         return self._evaluate(self._encode(X))
 
     def _evaluate(self, inputs: Any) -> np.ndarray:

@@ -16,6 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from slopewise import storage
+from slopewise.data.spool import Spool
 from slopewise.errors import check_choice, notify
 from slopewise.estimators import files
 from slopewise.formulas.parts import Part
@@ -41,10 +42,11 @@ def _own_parts(value: Any) -> Iterator[type[Part]]:
         yield from _own_parts(item)
 
 
-def _digest(arrays: Iterable[Any]) -> str:
+def digest_of(arrays: Iterable[Any]) -> str:
     digest = hashlib.sha256()
     for array in arrays:
-        for part in (array.data, array.indices.astype(np.int64)) if sparse.issparse(array) else [array]:
+        parts = [np.int64(array.checksum) if isinstance(array, Spool) else array]
+        for part in (array.data, array.indices.astype(np.int64)) if sparse.issparse(array) else parts:
             digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
 
@@ -52,26 +54,27 @@ def _digest(arrays: Iterable[Any]) -> str:
 class Checkpoints(Journal):
     """Those of one fit. `refresh` brings the model's fitted attributes up to date before each is written."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, writes: bool) -> None:
         if not isinstance(model.checkpoint, str | os.PathLike):
             raise ValueError(f"checkpoint must be the name of a file, or None, not {model.checkpoint!r}.")
         self.model, self.path, self.state = model, Path(model.checkpoint), dict[str, Any]()
         self.refresh: Callable[[], None] = lambda: None
         self._earlier: Any = None
-        self._due = 0.0
-        storage.check_writable(self.path)
+        self._due, self._writes = 0.0, writes
+        if writes:
+            storage.check_writable(self.path)
+            for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.part"):
+                leftover.unlink(missing_ok=True)  # of a write that was killed
         if self.path.exists():
             self._read()
         elif model.resume:
             notify(f"There is no checkpoint {self.path} yet, so training starts from the beginning.")
-        for leftover in self.path.parent.glob(f".{glob.escape(self.path.name)}.{'[0-9a-f]' * 8}.part"):
-            leftover.unlink(missing_ok=True)  # of a write that was killed
 
     @staticmethod
-    def of(model: Any) -> Checkpoints | None:
+    def of(model: Any, writes: bool = True) -> Checkpoints | None:
         check_choice("resume", getattr(model, "resume", False), (True, False))
         if getattr(model, "checkpoint", None) is not None:
-            return Checkpoints(model)
+            return Checkpoints(model, writes)
         if getattr(model, "resume", False):
             raise ValueError("resume needs the name of a checkpoint (--checkpoint FILE).")
         return None
@@ -108,7 +111,7 @@ class Checkpoints(Journal):
         """Record what the fit learns from, and check that the resumed one learned from the same."""
         arrays = [*inputs, *(each.rows for split in sets for each in split)]
         arrays += [array for each in sets[0] for array in (each.targets, each.weights) if array is not None]
-        if self.state.setdefault("data", digest := _digest(arrays)) != digest:
+        if self.state.setdefault("data", digest := digest_of(arrays)) != digest:
             raise ValueError(f"{self.path} was written for other data. Give the same rows, or do not resume.")
         self.state["seed"] = seed
 
@@ -122,7 +125,7 @@ class Checkpoints(Journal):
             return int(self.state["epochs"])
 
     def note(self, runs: Sequence[Run], epochs: int, budget: Budget, is_last: bool) -> None:
-        if (start := time.perf_counter()) < self._due and not is_last:
+        if ((start := time.perf_counter()) < self._due and not is_last) or not self._writes:
             return
         self.refresh()
         state = self.state | {"epochs": epochs, "seconds": start - budget.start, "runs": [run.state() for run in runs]}

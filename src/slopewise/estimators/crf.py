@@ -149,7 +149,7 @@ class ChainCRF(Model):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     def _check_loaded(self) -> None:
-        width = self._encoding.width
+        width: Any = self._encoding.width
         self.predict([[("word",) * width if self.template else np.zeros(width) if width else {}]])
 
     _warm_up = _check_loaded

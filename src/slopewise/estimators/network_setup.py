@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from slopewise import nn
 from slopewise.backends import create_backend
 from slopewise.data.features import fit_table
 from slopewise.data.parts import as_table
+from slopewise.data.pictures import choose_size
 from slopewise.data.pixels import ImageEncoding, as_images, normalization, sides_of
+from slopewise.data.spool import Spool
+from slopewise.data.streams import Stream, as_stream, is_too_large, of_pictures
 from slopewise.formulas.losses import Poisson
 from slopewise.limits import check_memory
 from slopewise.training.architecture import Architecture
@@ -23,8 +27,36 @@ from slopewise.zoo.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN, IMAGENET
 BYTES_PER_WEIGHT = 20  # itself, its gradient, two moments, and the best so far
 
 
+def _sides(model: Any) -> tuple[int, int] | None:
+    is_pretrained = isinstance(model.network, Pretrained)
+    return sides_of(model.image_size, "image_size") or ((IMAGENET_SIDE,) * 2 if is_pretrained else None)
+
+
+def _many_pictures(model: Any, X: Any) -> Stream | None:
+    """Those whose pixels would not fit in memory."""
+    if isinstance(X, np.ndarray) and X.ndim > 1:
+        return None
+    pictures, sides = as_images(X), _sides(model)
+    if not isinstance(pictures, list) or not is_too_large(3 * math.prod(sides or (256, 256)) * len(pictures)):
+        return None
+    size = choose_size(pictures, sides)
+    encoding = ImageEncoding((size.height, size.width, size.channels), 255.0)
+    stream = of_pictures(pictures, size, lambda some: encoding.transform(some, ""))
+    return stream if is_too_large(math.prod(stream.shape)) else None
+
+
+def encode_all(encoding: Any, X: Any, owner: str) -> Any:
+    """In memory; or for rows that are read in chunks, on disk."""
+    if stream := as_stream(X):
+        return Spool(encoding.transform(chunk, owner) for chunk in stream.chunks())
+    return encoding.transform(X, owner)
+
+
 def fit_encoding(model: Any, X: Any, incremental: bool) -> tuple[Any, Any, str | None]:
     """The encoding, the encoded inputs, and the scaling that "auto" came to."""
+    if stream := as_stream(X) or _many_pictures(model, X):
+        encoding, _, scaling = fit_encoding(model, stream.sample, incremental)
+        return encoding, encode_all(encoding, stream, ""), scaling
     images, is_pretrained = as_images(X), isinstance(model.network, Pretrained)
     if images is None:
         usual = "robust" if is_auto(model.network) else "standard"
@@ -34,8 +66,7 @@ def fit_encoding(model: Any, X: Any, incremental: bool) -> tuple[Any, Any, str |
         if incremental and isinstance(table, pd.DataFrame):  # what is constant in the first chunk may vary later
             kinds = dict.fromkeys(table.select_dtypes("floating"), "number") | dict(kinds or {})
         return *fit_table(table, scaling, kinds), scaling
-    sides = sides_of(model.image_size, "image_size") or ((IMAGENET_SIDE,) * 2 if is_pretrained else None)
-    encoding, inputs = ImageEncoding.fit(images, sides, 3 if is_pretrained else None)
+    encoding, inputs = ImageEncoding.fit(images, _sides(model), 3 if is_pretrained else None)
     model._note_columns(inputs)
     return encoding, inputs, ("imagenet" if is_pretrained else "standard") if is_auto(model.scaling) else model.scaling
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,10 +13,10 @@ from sklearn.callback import with_callbacks
 from sklearn.utils.metaestimators import available_if
 
 from slopewise import nn
-from slopewise.errors import check_number, suggestion
+from slopewise.errors import check_choice, check_number, notify, suggestion
 from slopewise.estimators.base import Estimator
-from slopewise.estimators.checkpoints import Checkpoints, Resumable
-from slopewise.estimators.network_setup import create_networks, fit_encoding
+from slopewise.estimators.checkpoints import Checkpoints, Resumable, digest_of
+from slopewise.estimators.network_setup import create_networks, encode_all, fit_encoding
 from slopewise.estimators.observers import observing
 from slopewise.estimators.regression import Regressor
 from slopewise.estimators.tasks import Classifier, judge_for
@@ -31,6 +32,7 @@ from slopewise.training.loop import Budget, train
 from slopewise.training.members import Member
 from slopewise.training.network import Network
 from slopewise.training.problem import Examples
+from slopewise.training.ranks import AgreedBudget, Agreeing, Ranks, world
 from slopewise.training.rows import Rows, ranks_of
 from slopewise.training.situation import Situation, is_auto
 
@@ -58,6 +60,7 @@ class _NetworkEstimator(Resumable, Estimator):
     freeze: bool | int | str | None = "auto"
     n_members: int | str = "auto"
     device: str = "cpu"
+    distributed: bool = False
     warm_start: bool = False
 
     _saved: ClassVar[tuple[str, ...]] = (*Estimator._saved, "_networks", "_sharpness")
@@ -105,9 +108,10 @@ class _NetworkEstimator(Resumable, Estimator):
     ) -> Self:
         if self.seconds is not None:
             check_number("seconds", self.seconds, ends="()")
-        budget, continues = Budget(self.seconds), (incremental or self.warm_start) and self.__sklearn_is_fitted__()
-        journal = None if incremental else Checkpoints.of(self)
-        with self._unchanged_on_failure():
+        ranks, continues = self._ranks(), (incremental or self.warm_start) and self.__sklearn_is_fitted__()
+        budget = (AgreedBudget if ranks else Budget)(self.seconds)
+        with ranks.together() if ranks else nullcontext(), self._unchanged_on_failure():
+            journal = None if incremental else Checkpoints.of(self, writes=not (ranks and ranks.rank))
             is_resumed = bool(journal and journal.adopt())
             continues |= is_resumed
             targets, learned = self._read_targets(y), self.recipe_ if continues else None
@@ -132,6 +136,10 @@ class _NetworkEstimator(Resumable, Estimator):
                 recipe.update(self.recipe_, epochs=self._given("epochs", self.recipe_.epochs))
             loss, validation = self._targets.adapt(recipe.loss), self._given_validation(**held)
             seed = self._networks[0].clock.seed if continues else self._seed()
+            if ranks:
+                seed = ranks.of_each(seed)[0]
+                ranks.require_same(digest_of([inputs, examples.targets]), "rows, of which it trains on its own part")
+                ranks.require_same(journal and journal.state.get("epochs"), "checkpoint, on a disk that all can read")
             fraction = None if incremental or validation else recipe.validation_fraction
             splits = self._splits(examples, fraction, recipe.n_members, seed, groups, times)
             recipe.update(scaling=scaling, validation_fraction=fraction if len(splits[0]) > 1 else None)
@@ -173,10 +181,13 @@ class _NetworkEstimator(Resumable, Estimator):
         judge, score_name = judge_for(self, loss, recipe.scoring, recipe.calibrate)
         networks, epochs = self._placed(), 1 if incremental else recipe.epochs
         before = [copy.deepcopy(each.state()) for each in networks] if self.history_ else []
-        earlier = self.history_.get("loss", []) if incremental else []
+        earlier, ranks = self.history_.get("loss", []) if incremental else [], self._ranks()
         try:
-            with observing(self, epochs, score_name, data) as observer:
-                members = [Member(network, recipe, loss, each) for network, each in zip(networks, sets, strict=True)]
+            with observing(self, epochs, score_name, data, is_silent=bool(ranks and ranks.rank)) as observer:
+                observer = Agreeing(ranks, observer, budget) if ranks else observer
+                members = [
+                    Member(network, recipe, loss, each, ranks) for network, each in zip(networks, sets, strict=True)
+                ]
                 runs = [member.run(judge, budget, earlier) for member in members]
                 self.recipe_, self._loss = recipe, loss
                 self.history_ = {name: list(values) for name, values in self.history_.items()}
@@ -204,7 +215,21 @@ class _NetworkEstimator(Resumable, Estimator):
 
     def _workers(self, members: int) -> int:
         """Members train side by side, which needs no barriers; threads left over work within each."""
-        return min(members, self._threads()) if self.device == "cpu" else 1
+        return min(members, self._threads()) if self.device == "cpu" and not self.distributed else 1
+
+    def _ranks(self) -> Ranks | None:
+        check_choice("distributed", self.distributed, (True, False))
+        if self.distributed and self.device not in ("cpu", "reference"):
+            raise ValueError(f"distributed training runs on CPUs, not on the device {self.device!r}.")
+        if self.distributed and world().size == 1:
+            notify("distributed is set, but this is the only process. Start several: mpiexec -n 4 ...")
+        return world() if self.distributed and world().size > 1 else None
+
+    def _threads(self) -> int:
+        return world().threads if self.distributed and is_auto(self.n_threads) else super()._threads()
+
+    def _encode(self, X: Any) -> Any:
+        return encode_all(self._encoding, X, type(self).__name__)
 
     def _placement(self, members: int) -> tuple[str, int]:
         return self.device, self._threads() // self._workers(members)

@@ -33,10 +33,12 @@ class _Callbacks(Observer):
 
 
 @contextmanager
-def observing(model: Any, epochs: int, score_name: str, data: dict[str, Any]) -> Iterator[Observer]:
+def observing(
+    model: Any, epochs: int, score_name: str, data: dict[str, Any], is_silent: bool = False
+) -> Iterator[Observer]:
     """The observer of one fit. `data` holds the X, y and metadata that callbacks may ask for."""
     display: Any = nullcontext(Observer())
-    if model.verbose:
+    if model.verbose and not is_silent:
         from slopewise.training.progress import ProgressDisplay
 
         display = ProgressDisplay(epochs, score_name)

@@ -112,7 +112,8 @@ def _attempt(model: Any, fold: Fold) -> tuple[Any, np.ndarray, float]:
 
 def workers_for(model: Any, folds: Sequence[Fold], threads: int) -> int:
     """Fits side by side need no barriers, but each takes its own memory."""
-    return 1 if getattr(model, "device", "cpu") != "cpu" or folds[0].training.is_images else min(threads, len(folds))
+    is_alone = getattr(model, "device", "cpu") != "cpu" or getattr(model, "distributed", False)
+    return 1 if is_alone or folds[0].training.is_images else min(threads, len(folds))
 
 
 def cross_validate(model: Any, folds: Sequence[Fold], tell: Callable[[int], None] = lambda done: None) -> Trial:

@@ -43,7 +43,7 @@ class BatchNorm(Layer):
             # "share" is 1 / steps so far: early on the running values are plain means, and owe nothing to 0 and 1.
             share = record.feed("share")
             if scope.mode == "train":
-                share = xp.maximum(share, self.momentum) * (tape.count / tape.rows)
+                share = xp.maximum(share, self.momentum) * (tape.count / tape.all_rows)
             for name, new in (("mean", mean), ("variance", variance * (count / xp.maximum(count - 1, 1.0)))):
                 tape.updates[scope.name(name)] = running[name] + share * (new - running[name])
         inverse = 1 / xp.sqrt(variance + self.epsilon)
@@ -53,7 +53,8 @@ class BatchNorm(Layer):
             shift_gradient = record.total(gradient, PIXELS, ROWS)
             scale_gradient = record.total(gradient * centred, PIXELS, ROWS) * inverse
             if from_batch:
-                through_statistics = shift_gradient / count + centred * (scale_gradient * inverse / count)
+                of_mean, of_scale = tape.shared(shift_gradient), tape.shared(scale_gradient)
+                through_statistics = of_mean / count + centred * (of_scale * inverse / count)
                 gradient = xp.where(tape.is_real, gradient - through_statistics, 0.0)
             x_gradient = gradient * factor
             scope.gradient("shift", shift_gradient)
@@ -78,7 +79,7 @@ def _measure(tape: Tape, x: Value) -> tuple[Value, Value]:
     """Each image is measured about its own mean while it is in cache; the parts then combine exactly."""
 
     def mean_over_rows(part: Value) -> Value:
-        return record.total(xp.where(tape.is_real, part, 0.0), ROWS) / tape.count
+        return tape.shared(record.total(xp.where(tape.is_real, part, 0.0), ROWS)) / tape.count
 
     if x.shape.pixels == 1:
         mean = mean_over_rows(x)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -52,6 +52,15 @@ class Line(NamedTuple):
     parameters: int
 
 
+class Team(Protocol):
+    """Processes that each take an equal part of every batch."""
+
+    rank: int
+    size: int
+
+    def add(self, array: np.ndarray) -> None: ...
+
+
 @dataclass
 class Tape:
     """Everything that one pass through a network recorded."""
@@ -59,6 +68,7 @@ class Tape:
     rows: int
     mode: Mode = "predict"
     frozen: tuple[str, ...] = ()  # the paths of layers that are held fixed
+    team: Team | None = None  # `rows` is then this process's part of the batch
     parameters: dict[str, Parameter] = field(default_factory=dict)
     gradients: dict[str, Value] = field(default_factory=dict)
     updates: dict[str, Value] = field(default_factory=dict)
@@ -69,12 +79,20 @@ class Tape:
 
     @property
     def count(self) -> Value:
-        """How many of the batch's rows are real. The rest repeat real rows, and must not affect any result."""
+        """How many of the whole batch's rows are real. The rest repeat real rows, and must not affect any result."""
         return record.feed("count")
 
     @property
+    def all_rows(self) -> int:
+        return self.rows * (self.team.size if self.team else 1)
+
+    @property
     def is_real(self) -> Value:
-        return record.position(0, self.rows) < self.count
+        return record.position(0, self.rows) < (self.count - self.team.rank * self.rows if self.team else self.count)
+
+    def shared(self, total: Value, is_final: bool = False) -> Value:
+        """A sum over the whole batch, from that over this process's rows."""
+        return record.shared(total, self.team.add, is_final) if self.team else total
 
     def setting(self, name: str, number: float) -> Value:
         """A number that is read at run time, so that changing it compiles nothing."""
@@ -84,7 +102,8 @@ class Tape:
     def random(self, shape: Shape) -> Value:
         """Fresh numbers in [0, 1) at each step."""
         self.streams += 1
-        return record.uniform(record.feed("key", dtype="int32"), self.streams, shape)
+        first = self.team.rank * shape.size if self.team else 0
+        return record.uniform(record.feed("key", dtype="int32"), self.streams, shape, first)
 
 
 @dataclass(frozen=True)

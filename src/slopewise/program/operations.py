@@ -6,8 +6,9 @@ weight matrix have height and width 1; a bias has one row too.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Shape(NamedTuple):
@@ -110,6 +111,7 @@ class Uniform(Operation):
     """(key) -> random numbers in [0, 1): a hash of the key, the stream and each element's place in C order."""
 
     stream: int
+    first: int = 0  # the place of the first element, where this process has only a part of the batch
 
     @property
     def salt(self) -> int:
@@ -130,6 +132,17 @@ class Reduce(Operation):
 
 
 ROWS, PIXELS, CHANNELS = (0,), (1, 2), (3,)
+
+
+@dataclass(frozen=True)
+class Shared(Operation):
+    """(matrix) -> its sum over all processes, which `add` makes in place for a flat array.
+
+    All final ones are recorded before any of them is used, so they can travel together.
+    """
+
+    add: Callable[[Any], None]
+    is_final: bool
 
 
 @dataclass(frozen=True)

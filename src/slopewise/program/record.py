@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from slopewise.program import operations as op
 from slopewise.program.operations import SCALAR, Shape, Window, matrix
@@ -27,8 +28,13 @@ def position(axis: int, length: int) -> Value:
     return Value(op.Position(axis), (), Shape(*(length if each == axis else 1 for each in range(4))))
 
 
-def uniform(key: Value, stream: int, shape: Shape) -> Value:
-    return Value(op.Uniform(stream), (key,), shape)
+def uniform(key: Value, stream: int, shape: Shape, first: int = 0) -> Value:
+    return Value(op.Uniform(stream, first), (key,), shape)
+
+
+def shared(x: Value, add: Callable[[Any], None], is_final: bool) -> Value:
+    _require(x.shape.pixels == 1, "A sum over processes", x)
+    return Value(op.Shared(add, is_final), (x,), x.shape)
 
 
 def broadcast(x: Operand, shape: Shape) -> Value:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from slopewise.backends.base import Arrays
 from slopewise.formulas.optim import UpdateRule
 from slopewise.formulas.schedules import Schedule
 from slopewise.nn.scope import Tape
 from slopewise.program import Program, Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import CHANNELS, ROWS
+from slopewise.training.feeding import read_ahead, shuffled
 from slopewise.training.loop import Budget, Report
-from slopewise.training.network import in_batches
 from slopewise.training.objective import NetworkSolver, Objective
 
 
@@ -74,6 +75,14 @@ class Stepper:
                 self.network.write({moment: np.zeros(tape.parameters[name].shape) for moment, name in kept.items()})
         return updates
 
+    def _parts(self, batches: np.ndarray) -> Iterator[tuple[slice, Arrays, np.ndarray]]:
+        """The steps of each native call, with the tables that it reads and its row numbers in those."""
+        done, everyone = 0, self.objective.ranks.size if self.objective.ranks else 1
+        for tables, rows in read_ahead(self.objective.tables, batches, everyone):
+            for part in self.objective.pace(len(rows), "train"):
+                yield slice(done + part.start, done + part.stop), tables, rows[part]
+            done += len(rows)
+
     def sweep(
         self, feeds: dict[str, np.ndarray], rates: Callable[[slice], np.ndarray | None], report: Report | None = None
     ) -> dict[str, np.ndarray]:
@@ -83,14 +92,14 @@ class Stepper:
         """
         clock, steps, results = self.network.clock, len(feeds["rows"]), []
         total = count = 0.0
-        for part in self.network.backend.pace(steps, ("train", self.objective.batch_size)):
+        for part, tables, rows in self._parts(feeds["rows"]):
             if (rate := rates(part)) is None:
                 break
             numbers = clock.steps + np.arange(1.0, len(rate) + 1)
-            fed = {name: feed[part] for name, feed in feeds.items()} | {"share": 1 / numbers}
+            fed = {name: feed[part] for name, feed in feeds.items()} | {"rows": rows, "share": 1 / numbers}
             fed |= {f"optimizer.{name}": each for name, each in self.rule.coefficients(rate, numbers).items()}
             with np.errstate(all="ignore"):
-                results.append(self._run(self.objective.tables, fed, len(rate)))
+                results.append(self._run(tables, fed, len(rate)))
                 total, count = total + results[-1]["loss"].sum(dtype=np.float64), count + fed["count"].sum()
             clock.steps += len(rate)
             if not np.isfinite(total):
@@ -120,8 +129,8 @@ class Descent(NetworkSolver):
         clock, examples, size = self.network.clock, self.objective.examples, self.objective.batch_size
         generator = np.random.default_rng([clock.seed, clock.epochs])
         if size < len(examples):
-            self.order = generator.permutation(examples.rows)
-        feeds = in_batches(self.order, size)
+            self.order = shuffled(examples.inputs, examples.rows, generator)
+        feeds = self.objective.batches(self.order)
         steps = len(feeds["rows"])
         feeds |= {
             "key": generator.integers(2**31, size=steps, dtype=np.int32),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from slopewise.errors import check_number
 from slopewise.formulas.parts import Part
@@ -20,7 +21,7 @@ def plain_columns(inputs: Any, rows: Any = slice(None)) -> np.ndarray:
     """The encoded columns that an error's size may depend on. Images and sparse rows have none."""
     if parts := getattr(inputs, "parts", None):
         columns = np.column_stack([parts.numbers[rows], *(codes[rows] for codes, _ in parts.categories)])
-    elif isinstance(inputs, np.ndarray) and inputs.ndim == 2:
+    elif not sparse.issparse(inputs) and inputs.ndim == 2:
         columns = inputs[rows]
     else:
         columns = np.empty((inputs.shape[0], 0))[rows]

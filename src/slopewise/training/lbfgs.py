@@ -11,7 +11,6 @@ from slopewise.formulas.optim import LBFGS
 from slopewise.program import Program
 from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.training.loop import Report
-from slopewise.training.network import in_batches
 from slopewise.training.objective import NetworkSolver, Objective
 
 
@@ -23,7 +22,7 @@ class FullObjective:
         tape, total = objective.record()
         self.parameters = [each for name, each in tape.parameters.items() if name in tape.gradients]
         self._run = self.network.prepare(tape, Program({"loss": total, **tape.gradients}, tape.updates))
-        self._feeds = in_batches(objective.examples.rows, objective.batch_size)
+        self._feeds = objective.batches(objective.examples.rows)
         steps = len(self._feeds["count"])
         # The same dropout masks at every call, since a line search needs one fixed function.
         self._feeds |= {"key": np.arange(steps, dtype=np.int32), "share": 1 / np.arange(1.0, steps + 1)}

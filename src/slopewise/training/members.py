@@ -11,6 +11,7 @@ import numpy as np
 
 from slopewise.formulas.losses import Loss
 from slopewise.formulas.optim import LBFGS
+from slopewise.limits import memory_limit
 from slopewise.nn.scope import Tape
 from slopewise.training.descent import Descent
 from slopewise.training.lbfgs import QuasiNewton
@@ -18,6 +19,7 @@ from slopewise.training.loop import Budget, Run, Solver, Validation
 from slopewise.training.network import Network
 from slopewise.training.objective import Objective
 from slopewise.training.problem import Examples
+from slopewise.training.ranks import Ranks
 
 MOST_CACHED_BYTES = 2**31
 LBFGS_ROWS = 2048  # the whole gradient is summed in float64 over parts of this size, which bounds memory too
@@ -33,7 +35,9 @@ def through_frozen_layers(network: Network, recipe: Any, sets: Sequence[Examples
         return list(sets), 0
     tape, tables = Tape(rows=1), {id(each.inputs): each.inputs for each in sets}
     features, _ = network.architecture.embed(tape, network.architecture.read(tape, sets[0].inputs), 0, recipe.freeze)
-    if 4 * features.shape.size * sum(table.shape[0] for table in tables.values()) > MOST_CACHED_BYTES:
+    if 4 * features.shape.size * sum(table.shape[0] for table in tables.values()) > min(
+        MOST_CACHED_BYTES, memory_limit() / 4
+    ):
         return list(sets), 0
     cached = {key: network.evaluate(table, stop=recipe.freeze) for key, table in tables.items()}
     return [dataclasses.replace(each, inputs=cached[id(each.inputs)]) for each in sets], recipe.freeze
@@ -42,14 +46,21 @@ def through_frozen_layers(network: Network, recipe: Any, sets: Sequence[Examples
 class Member:
     """A network, with the rows that it learns from and those that it is judged on."""
 
-    def __init__(self, network: Network, recipe: Any, loss: Loss, sets: Sequence[Examples]) -> None:
-        self.network, self.recipe, self.loss = network, recipe, loss
+    def __init__(
+        self, network: Network, recipe: Any, loss: Loss, sets: Sequence[Examples], ranks: Ranks | None
+    ) -> None:
+        self.network, self.recipe, self.loss, self.ranks = network, recipe, loss, ranks
         (self.training, *held), self.start = through_frozen_layers(network, recipe, sets)
         self.validation = held[0] if held else None
 
     def validation_scores(self) -> np.ndarray:
         assert self.validation is not None
-        return self.network.evaluate(self.validation.inputs, self.validation.rows, self.start)
+        inputs, rows, ranks = self.validation.inputs, self.validation.rows, self.ranks
+        if not ranks:
+            return self.network.evaluate(inputs, rows, self.start)
+        return np.vstack(ranks.of_each(self.network.evaluate(inputs, ranks.part_of(rows[None])[0], self.start)))[
+            : len(rows)
+        ]
 
     def run(self, judge: Judge, budget: Budget, earlier: Sequence[float]) -> Run:
         recipe, training, validation = self.recipe, self.training, self.validation
@@ -70,6 +81,7 @@ class Member:
             recipe.augment,
             recipe.freeze,
             self.start,
+            self.ranks,
         )
         solver: Solver
         if isinstance(recipe.optimizer, LBFGS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,17 @@ from slopewise.nn.scope import Mode, Tape
 from slopewise.program import Program, Value, record
 from slopewise.program import namespace as xp
 from slopewise.program.operations import CHANNELS, ROWS
+from slopewise.solvers.parallel import spans
 from slopewise.training.architecture import batch_rows
 from slopewise.training.augmentation import Augmentation
 from slopewise.training.network import Network, in_batches
 from slopewise.training.problem import Examples
+from slopewise.training.ranks import Ranks
 
 # Batch norm's running statistics lag behind the weights unless an epoch is long. They are then measured anew.
 LONG_EPOCH_STEPS = 300
 MEASURED_ROWS, MEASURED_BATCHES = 2048, 16
+AGREED_STEPS = 32
 
 
 @dataclass
@@ -37,6 +41,7 @@ class Objective:
     augmentation: Augmentation | None = None
     frozen: int = 0  # leading layers of phi that are held fixed
     start: int = 0  # leading layers that the examples have already been through
+    ranks: Ranks | None = None
 
     def __post_init__(self) -> None:
         examples = self.examples
@@ -57,10 +62,20 @@ class Objective:
             self.augmentation,
             self.frozen,
             self.start,
+            self.ranks,
         )
 
     def _tape(self, mode: Mode) -> Tape:
-        return Tape(self.batch_size, mode, frozen=tuple(f"network.{number}" for number in range(self.frozen)))
+        rows = -(-self.batch_size // self.ranks.size) if self.ranks else self.batch_size
+        return Tape(rows, mode, tuple(f"network.{number}" for number in range(self.frozen)), self.ranks)
+
+    def batches(self, order: np.ndarray) -> dict[str, np.ndarray]:
+        feeds = in_batches(order, self.batch_size)
+        return feeds | {"rows": self.ranks.part_of(feeds["rows"])} if self.ranks else feeds
+
+    def pace(self, steps: int, work: str) -> Iterable[slice]:
+        """Training may end after any call, so ranks cannot each cut theirs by their own clock."""
+        return spans(steps, AGREED_STEPS) if self.ranks else self.network.backend.pace(steps, (work, self.batch_size))
 
     def record(self) -> tuple[Tape, Value]:
         """The sum of the batch's losses, and a tape with the gradients of that sum times the feed "portion"."""
@@ -76,7 +91,8 @@ class Objective:
         gradient = record.broadcast(self.loss.gradient(xp, f, y) * (weight * record.feed("portion")), f.shape)
         total = record.total(record.total(self.loss.value(xp, f, y), CHANNELS) * weight, ROWS)
         backward(gradient)
-        return tape, total
+        tape.gradients = {name: tape.shared(each, is_final=True) for name, each in tape.gradients.items()}
+        return tape, tape.shared(total, is_final=True)
 
     def refresh_statistics(self, order: np.ndarray) -> None:
         """Measure batch norm's statistics with the weights as they are now, on the first rows of `order`."""
@@ -95,8 +111,8 @@ class Objective:
             self._measure = self.network.prepare(tape, Program({}, tape.updates))
         rows = MEASURED_ROWS if self.examples.inputs.ndim == 2 else 0
         steps = min(steps, max(MEASURED_BATCHES, rows // self.batch_size))
-        feeds = in_batches(order[: steps * self.batch_size], self.batch_size) | {"share": 1 / np.arange(1.0, steps + 1)}
-        for part in self.network.backend.pace(steps, "measure"):
+        feeds = self.batches(order[: steps * self.batch_size]) | {"share": 1 / np.arange(1.0, steps + 1)}
+        for part in self.pace(steps, "measure"):
             self._measure(self.tables, {name: feed[part] for name, feed in feeds.items()}, part.stop - part.start)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from slopewise.data.parts import as_table
 from slopewise.data.pixels import as_images
+from slopewise.data.streams import Stream
 from slopewise.errors import notify
 from slopewise.training import splits
 
@@ -36,12 +37,15 @@ class Rows:
 
     @staticmethod
     def of(X: Any, y: Any, weights: Any = None, groups: Any = None, times: Any = None) -> Rows:
-        X, y = as_table(X) if (images := as_images(X)) is None else images, np.asarray(y)
+        if not isinstance(X, Stream):
+            X = as_table(X) if (images := as_images(X)) is None else images
+        y = np.asarray(y)
         count = len(X) if isinstance(X, list) else X.shape[0]
         if len(y) != count:
             raise ValueError(f"X has {count:,} rows, but y has {len(y):,}: inconsistent numbers of samples.")
         weights = None if weights is None else np.asarray(weights, np.float64) * np.ones(count)
-        return Rows(X, y, np.arange(count), weights, ranks_of("groups", groups, count), ranks_of("times", times, count))
+        numbers = np.arange(count, dtype=np.int32)
+        return Rows(X, y, numbers, weights, ranks_of("groups", groups, count), ranks_of("times", times, count))
 
     def __len__(self) -> int:
         return len(self.y)
@@ -60,6 +64,9 @@ class Rows:
             return self
         return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
 
+    def in_memory(self) -> Rows:
+        return replace(self, X=self.X.whole()) if isinstance(self.X, Stream) else self
+
     def fit(self, model: Any, **more: Any) -> Any:
         return model.fit(self.X, self.y, self.weights, groups=self.groups, times=self.times, **more)
 
@@ -71,8 +78,8 @@ class Fold(NamedTuple):
 
 def make_folds(data: Rows, count: int, seed: int, is_classification: bool) -> list[Fold]:
     """Up to `count` folds; 1 means a single holdout. They follow the groups and times, and otherwise the classes."""
-    classes = pd.factorize(data.y)[0] if is_classification and data.y.ndim == 1 else None
-    rows = np.arange(len(data))
+    classes = pd.factorize(data.y)[0].astype(np.int32) if is_classification and data.y.ndim == 1 else None
+    rows = np.arange(len(data), dtype=np.int32)
     if count > 1:
         pairs = splits.folds(rows, count, seed, classes, data.groups, data.times)
     else:
@@ -87,7 +94,7 @@ def make_folds(data: Rows, count: int, seed: int, is_classification: bool) -> li
         )
     if len(pairs) < min(count, len(data)):
         notify(f"Only {len(pairs)} of the {count} folds can be made: the others would be empty, or lack a class.")
-    return [Fold(data.take(training), data.take(held)) for training, held in pairs]
+    return [Fold(data.take(training), data.take(held).in_memory()) for training, held in pairs]
 
 
 def split_name(data: Rows) -> str:

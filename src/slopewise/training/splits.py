@@ -40,7 +40,7 @@ def hold_out(
         cuts = np.unique(rank)[1:]
         held = rank >= cuts[np.abs(later[cuts] - wanted).argmin()] if len(cuts) else np.zeros(len(rows), bool)
     else:
-        order = generator.permutation(len(rows))
+        order = generator.permutation(np.arange(len(rows), dtype=rows.dtype))
         label = np.zeros(len(rows), int) if classes is None else classes[rows]
         order = order[np.argsort(label[order], kind="stable")]
         # Evenly spaced picks from the rows in order of class give each class its share, to within one row.

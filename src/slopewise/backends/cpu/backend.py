@@ -93,6 +93,8 @@ class _Runner:
         ticks = np.zeros(1 + len(schedule.kernel_of_call), np.int64)
         schedule.run(bases, steps, ticks)
         elapsed = time.perf_counter() - start
-        seconds = np.bincount(schedule.kernel_of_call, ticks[1:]) * (elapsed / max(ticks[0], 1))
+        seconds = np.bincount(schedule.kernel_of_call, ticks[1:])[: len(self.plan.kernels)] * (
+            elapsed / max(ticks[0], 1)
+        )
         for each in profile.active:
             each.add(self.plan.fusion, seconds, max(schedule.threads * elapsed - seconds.sum(), 0), steps)

@@ -37,7 +37,7 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     WinogradConvolution: (1,),
     WinogradFilterGradient: (1,),
 }
-WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, PreparedFilters
+WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, op.Shared, PreparedFilters
 
 
 @dataclass(eq=False)

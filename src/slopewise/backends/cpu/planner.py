@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from slopewise.backends.cpu.algorithms import PreparedFilters, choose_algorithms
+from slopewise.backends.cpu.exchanges import find_exchanges
 from slopewise.backends.cpu.fusion import Fusion, Group
 from slopewise.backends.cpu.kernels import WRITERS
 from slopewise.backends.cpu.kernels.context import Kernel, Slot, Work
@@ -16,7 +17,7 @@ from slopewise.backends.cpu.memory import MemoryPlan, plan_memory
 from slopewise.backends.cpu.sharing import find_hosts
 from slopewise.backends.cpu.stages import divide, find_chains, useful_threads
 from slopewise.jit.compiler import compile_functions
-from slopewise.jit.dispatch import Pointer, Schedule
+from slopewise.jit.dispatch import Call, Pointer, Schedule
 from slopewise.jit.staging import Index, Source, stage
 from slopewise.jit.target import Target
 from slopewise.limits import check_memory
@@ -38,7 +39,7 @@ def choose_layouts(fusion: Fusion, target: Target) -> dict[int, Layout]:
     for value, (operation, operands, shape) in enumerate(fusion.instructions):
         if isinstance(operation, op.State):
             layouts[value] = weight_layout(shape, target)
-        elif isinstance(operation, op.Feed):
+        elif isinstance(operation, op.Feed | op.Shared):
             layouts[value] = caller_layout(shape)
         elif isinstance(operation, op.ConvolutionFilterGradient):
             parts = count_parts(fusion.instructions[operands[0]].shape, operation)
@@ -97,7 +98,12 @@ class Plan:
         }
         self.addresses = compile_functions(target, [kernel.source for kernel in self.kernels])
         self.pointers = [[self._pointer(slot, memory) for slot in kernel.slots] for kernel in self.kernels]
-        self.schedule = Schedule(target, self.addresses, self.pointers, divide(chains, works, threads))
+        stages, self._exchanges = divide(chains, works, threads), find_exchanges(fusion, chains, memory)
+        for number, exchange in self._exchanges.items():
+            call = Call(len(self.addresses), range(0), range(0))
+            stages.insert(number + 1, [[[call]], *([] for _ in range(1, threads))])
+            self.addresses, self.pointers = [*self.addresses, exchange.address], [*self.pointers, [Pointer(0)]]
+        self.schedule = Schedule(target, self.addresses, self.pointers, stages)
 
     def _pointer(self, slot: Slot, memory: MemoryPlan) -> Pointer:
         kind, key = slot

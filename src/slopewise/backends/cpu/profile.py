@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import itertools
+import math
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slopewise.backends.cpu.fusion import Fusion, Group
+from slopewise.backends.cpu.kernels.tile import Axis, multiply
+from slopewise.backends.cpu.layout import aligned_zeros
+from slopewise.jit.compiler import compile_functions
+from slopewise.jit.staging import Index, loop, stage
+from slopewise.jit.target import host_target
+from slopewise.jit.vectors import Memory
 from slopewise.program import operations as op
 
 
@@ -47,6 +57,26 @@ def profiling() -> Iterator[Profile]:
         yield profile
     finally:
         active.remove(profile)
+
+
+def measure_peak() -> float:
+    """The floating-point operations a second that one core does on a tile whose operands stay in its nearest cache."""
+    target, inner, turns = host_target(), 64, 20_000
+
+    def write(at: Index) -> None:
+        memory = Memory.at(at, "float")
+        with loop(0, turns):
+            axes = [Axis(inner, target.tile_rows, target.panel)]
+            tile = multiply(memory, range(target.tile_rows), memory, target.panel, axes)
+            for number, value in enumerate(itertools.chain(*tile)):
+                (memory + number * target.lanes).store(value)
+
+    (address,), memory, best = compile_functions(target, [stage(target, write, 1)]), aligned_zeros(2**14), math.inf
+    for _ in range(10):
+        start = time.perf_counter()
+        ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)(memory.ctypes.data)
+        best = min(best, time.perf_counter() - start)
+    return 2 * turns * inner * target.tile_rows * target.panel / best
 
 
 def _describe(fusion: Fusion, group: Group) -> tuple[Entry, int]:

@@ -55,6 +55,7 @@ def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
     kinds = [(work.rows, _kind(fusion, group, large_images)) for group, work in zip(groups, works, strict=True)]
     chain_of: list[Chain] = []
     last_read: dict[str, int] = {}
+    finals: dict[int, int] = {}  # the stage of each sum over processes that waits for the others
     for number, (group, work) in enumerate(zip(groups, works, strict=True)):
         stage, linked = max((last_read.get(name, -1) + 1 for name in group.updates), default=0), []
         for value in group.reads:
@@ -62,10 +63,14 @@ def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
                 source = fusion.home[value].number
                 follows = work.chains and works[source].chains and kinds[source] == kinds[number]
                 follows = follows and not _reads_whole(fusion, group, value)
-                stage = max(stage, chain_of[source].stage + (not follows))
+                stage = max(
+                    stage, max(finals.values()) + 1 if value in finals else chain_of[source].stage + (not follows)
+                )
                 linked.append(chain_of[source])
         chain = Chain(stage, [number])
         chain_of.append(chain)
+        if group.root is not None and getattr(fusion.instructions[group.root].operation, "is_final", False):
+            finals[group.root] = stage
         for other in dict.fromkeys(linked):
             if other.stage == stage:
                 chain.kernels += other.kernels

@@ -22,6 +22,7 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     type(None): loops.elementwise,
     op.Concatenate: loops.concatenate,
     op.Reshape: loops.flatten,
+    op.Shared: loops.offer,
     op.Reduce: reductions.reduce,
     op.Gather: gather.gather,
     op.Product: product.product,

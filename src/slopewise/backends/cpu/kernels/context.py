@@ -162,7 +162,7 @@ class Kernel:
             case op.Position():
                 return vector(0.0)
             case op.Uniform():
-                counter = caller_layout(shape).offset(place.row, place.pixel, place.column)
+                counter = caller_layout(shape).offset(place.row, place.pixel, place.column) + operation.first
                 numbers = maths.uniform(self.memory[operands[0]].integer() + operation.salt, counter, op.MIXING)
                 varies = shape.rows > 1 if place.down else shape.channels > 1
                 return numbers if varies else shuffle(numbers, numbers, [0] * self.lanes)

@@ -53,3 +53,13 @@ def concatenate(kernel: Kernel) -> Work:
 
 def flatten(kernel: Kernel) -> Work:
     return _copy(kernel, flat=True)
+
+
+def offer(kernel: Kernel) -> Work:
+    """Put this process's part of a sum where the exchange after the stage will find it."""
+    ((_, memory, layout),) = kernel.results
+    with loop(kernel.start, kernel.stop) as row:
+        for column, count in kernel.columns(kernel.shape.channels):
+            place = Place(row, 0, column, count)
+            kernel.store(memory, layout, place, kernel.evaluate(kernel.operands[0], place))
+    return Work(kernel.finishing_cycles(), kernel.shape.rows, chains=False)

@@ -1,0 +1,108 @@
+"""The processes of an MPI job, which train one network together."""
+
+from __future__ import annotations
+
+import functools
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from slopewise.jit.target import host_target
+from slopewise.jit.threads import available_cores
+from slopewise.training.loop import Budget, History, Observer
+
+GRACE_SECONDS = 5.0  # for the others to fail in the same way
+
+
+class Ranks:
+    """All must call each method, in the same order."""
+
+    def __init__(self) -> None:
+        try:
+            from mpi4py import MPI
+        except (ImportError, RuntimeError) as error:
+            raise ImportError(
+                "Training on several processes needs mpi4py and an MPI library. Install them: "
+                "pip install 'slopewise[mpi]' mpich (or use the cluster's own MPI in place of mpich)."
+            ) from error
+        self._in_place, self._world, self._failed = MPI.IN_PLACE, MPI.COMM_WORLD.Dup(), MPI.COMM_WORLD.Dup()
+        self._world.Set_errhandler(MPI.ERRORS_ARE_FATAL)  # `add` runs under native code, which no exception can cross
+        self.rank, self.size = self._world.rank, self._world.size
+        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
+        neighbours = self._world.Split_type(MPI.COMM_TYPE_SHARED).allgather(cores)
+        self.threads = max(1, available_cores() // sum(bool(cores & each) for each in neighbours))
+        self.require_same(host_target().name, "instruction set (set SLOPEWISE_ISA to the narrowest)")
+
+    def add(self, array: np.ndarray) -> None:
+        self._world.Allreduce(self._in_place, array)
+
+    def of_each(self, value: Any) -> list[Any]:
+        return list(self._world.allgather(value))
+
+    def require_same(self, value: Any, what: str) -> None:
+        for rank, other in enumerate(values := self.of_each(value)):
+            if other != values[0]:
+                raise ValueError(f"Every rank must have the same {what}, but rank {rank} differs from rank 0.")
+
+    def part_of(self, batches: np.ndarray) -> np.ndarray:
+        """This rank's rows of each batch. Batches that do not divide evenly are filled up with repeats."""
+        size = -(-batches.shape[1] // self.size)
+        return batches.take(np.arange(self.rank * size, (self.rank + 1) * size), axis=1, mode="wrap")
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """An error that all ranks meet is raised as usual. Any other, or Ctrl-C, ends the job: the rest would wait."""
+        is_main = threading.current_thread() is threading.main_thread()
+        handler = signal.signal(signal.SIGINT, signal.SIG_DFL) if is_main else None
+        try:
+            yield
+        except BaseException as error:
+            request, deadline = self._failed.Ibarrier(), time.monotonic() + GRACE_SECONDS
+            while not request.Test():
+                if time.monotonic() > deadline:
+                    print(f"Error: rank {self.rank} failed, so the job ends. {error}", file=sys.__stderr__, flush=True)
+                    time.sleep(0.2)  # or the launcher may lose that line
+                    self._world.Abort(1)
+                time.sleep(0.01)
+            raise
+        finally:
+            if handler is not None:
+                signal.signal(signal.SIGINT, handler)
+
+
+@functools.cache
+def world() -> Ranks:
+    return Ranks()
+
+
+class AgreedBudget(Budget):
+    """Clocks differ, so all ranks go by the latest as of the end of the last epoch."""
+
+    agreed = 0.0
+
+    def used(self) -> float:
+        return self.agreed
+
+
+class Agreeing(Observer):
+    """All ranks stop after an epoch if any would."""
+
+    def __init__(self, ranks: Ranks, observer: Observer, budget: Any) -> None:
+        self.ranks, self.observer, self.budget = ranks, observer, budget
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.budget.agreed = max(self.ranks.of_each(Budget.used(self.budget)))
+        self.observer.begin_epoch(epoch)
+
+    def progress(self, share_done: float, loss: float) -> None:
+        self.observer.progress(share_done, loss)
+
+    def end_epoch(self, history: History) -> bool:
+        return any(self.ranks.of_each(self.observer.end_epoch(history) or Budget.used(self.budget) >= 1))
