@@ -44,7 +44,7 @@ def test_an_epoch_takes_each_row_once_and_mixes_a_sorted_file(small):
 
 
 def test_a_mapped_array_sorted_by_label_trains_in_little_memory_to_the_same_score(small, tmp_path):
-    X = np.random.default_rng(0).standard_normal((30_000, 200), np.float32)
+    X = np.random.default_rng(0).standard_normal((30_000, 400), np.float32)
     X[:, 2:] *= 0.01
     X = X[np.argsort(X[:, 0] + X[:, 1])]
     np.save(tmp_path / "x.npy", X)

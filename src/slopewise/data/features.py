@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class TableEncoding(Part):
         """How many levels each of the last columns of the matrix has."""
         return tuple(len(each.levels) for each in self._columns(CategoryColumn) if len(each.levels) > FEW_LEVELS)
 
-    @property
+    @cached_property
     def example(self) -> tuple[int, int, int]:
         indicators = sum(len(each.levels) for each in self._columns(CategoryColumn)) - sum(self.levels)
         words = sum(len(each.words) for each in self._columns(TextColumn))
@@ -78,6 +79,10 @@ class TableEncoding(Part):
         is_ready = width == self.numbers and numbers.dtype == np.float32 and numbers.flags.c_contiguous
         if is_ready and self.scaler.is_identity and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
             return numbers
+        if width == self.numbers and len(numbers) == 1 and self.scaler.rotation is None:
+            row = (numbers - self.scaler.centre) * self.scaler.factor
+            if abs(row).max() < 1e38:  # so there is no gap either
+                return row.astype(np.float32)
         matrix, at = np.zeros((len(numbers), width), np.float32), self.numbers + len(self.marked)
         self._scale_into(matrix, parts)
         for codes, shares in parts.categories:

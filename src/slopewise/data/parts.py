@@ -23,6 +23,8 @@ class Parts(NamedTuple):
 
 def as_table(X: Any) -> Any:
     """A pandas frame, a CSR matrix or a two-dimensional array of numbers, with at least one row and column."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
+        return X  # checking takes longer than a small network takes for a row
     frame = as_frame(X)
     if frame is None and not sparse.issparse(X):
         array = np.asarray(X)
@@ -82,6 +84,8 @@ def fit_parts(table: Any, kinds: Mapping[Any, str] | None) -> tuple[Schema | Non
 def read_parts(schema: Schema | None, numbers: int, X: Any, owner: str) -> Parts:
     """The parts of new rows. Columns without names are taken in the order of training."""
     table = as_table(X)
+    if schema is None and type(table) is np.ndarray and table.shape[1] == numbers:
+        return Parts(table)
     if schema is None or not isinstance(table, pd.DataFrame) or isinstance(table.columns, pd.RangeIndex):
         check_width(table, len(schema.columns) if schema else numbers, owner)
         table = table.toarray() if sparse.issparse(table) else table

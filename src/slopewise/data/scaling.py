@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -100,7 +101,7 @@ class Scaler(Part):
         gains = np.where(variances > 1e-10 * variances[0], 1 / np.sqrt(np.maximum(variances, 1e-300)), 0.0)
         return Scaler(self.fill, self.centre, self.factor, directions * gains)
 
-    @property
+    @cached_property
     def is_identity(self) -> bool:
         return self.rotation is None and not self.centre.any() and bool((self.factor == 1).all())
 

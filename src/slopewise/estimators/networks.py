@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -236,16 +237,18 @@ class _NetworkEstimator(Resumable, Estimator):
 
     def _placed(self) -> list[Network]:
         placement = self._placement(len(self._networks))
-        for network in self._networks:
+        for network in reversed(self._networks):  # once the first is in place, all are
             network.move_to(*placement)
         return self._networks
 
     def _evaluate(self, inputs: Any) -> np.ndarray:
-        networks = self._placed()
+        # Counting the cores takes as long as one row does, so that keeps the threads that it has.
+        is_placed = inputs.shape[0] == 1 and (self._networks[0].placement or [None])[0] == self.device
+        networks = self._networks if is_placed else self._placed()
         total = networks[0].evaluate(inputs).astype(np.float64)
         for network in networks[1:]:
             total += network.evaluate(inputs)
-        if not np.isfinite(total).all():
+        if not math.isfinite(total.sum()):
             row = int(np.isfinite(total).all(axis=1).argmin())
             raise ValueError(f"Row {row} of X overflows the network: its values are far beyond those of training.")
         return total * (self._sharpness / len(networks))

@@ -22,6 +22,7 @@ from slopewise.zoo.pretrained import Pretrained
 BATCH_SIZES = 1, 16, 256  # for prediction; they are few, so that few programs are compiled
 PREDICTION_PIXELS = 2**19  # a batch holds no more
 GATHERED_NUMBERS = 2**21  # sparse rows are made dense about this many numbers at a time
+_FIRST_ROW = {"rows": np.zeros((1, 1), np.int32)}
 _moving = threading.Lock()
 
 
@@ -108,6 +109,9 @@ class Network:
 
         With `start`, the inputs are the output of that many layers.
         """
+        if rows is None and inputs.shape[0] == 1 and (run := self.prepared.get((1, inputs.dtype, start, stop))):
+            result = run({"inputs": inputs}, _FIRST_ROW, 1)["result"][0]
+            return result[0, 0] if stop is None else result
         rows = np.arange(inputs.shape[0], dtype=np.int32) if rows is None else rows
         pixels = math.prod(inputs.shape[1:3]) if inputs.ndim == 4 else 1
         wanted = BATCH_SIZES[(len(rows) > 1) + (len(rows) > 64)]
