@@ -15,6 +15,8 @@ SUITES = {
         speed.convnets,
         speed.augmentation,
         speed.drop_in,
+        speed.bfloat16,
+        speed.avx2,
         speed.gpu,
         accuracy.images,
         accuracy.tables,

@@ -1,6 +1,7 @@
 """More rows, more processes, and more data than memory. Each measurement has a process of its own."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -75,10 +76,12 @@ def _write_table(path):
 
     columns = ", ".join(f"round(2 * random() - 1, 7) AS x{number}" for number in range(COLUMNS))
     label = "x0 * x1 + sin(3 * x2) + 0.5 * (x3 + x4) + random() > 0.5 AS y"
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.execute(f"COPY (SELECT *, {label} FROM (SELECT {columns} FROM range({CAP // 205}))) TO '{path}'")
 
 
 def _trained(path, option):
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # where pandas finds pyarrow, it would reserve a gigabyte
     from slopewise.cli import main
 
     if option == "--out-of-core":

@@ -80,6 +80,26 @@ def convnets(options):
     return table(header, rows)
 
 
+def _raced(cases, contenders, options):
+    rows = []
+    for name in [name for name in cases if options.only in name]:
+        ours, *others = (each["warm"] / CASES[name].steps for each in race(name, contenders, options.rounds).values())
+        rows.append([name, duration(ours), *(f"{times(each / ours)} ({duration(each)})" for each in others)])
+    return table(["Network, input, batch", "Our step", *contenders[1:]], rows)
+
+
+def bfloat16(options):
+    return _raced(
+        ["54-256-256-256-7, 256", *CONVNETS],
+        ["Slopewise, bfloat16", "Slopewise, float32", "PyTorch, bfloat16"],
+        options,
+    )
+
+
+def avx2(options):
+    return _raced(CONVNETS, ["Slopewise, AVX2", "PyTorch, AVX2"], options)
+
+
 def _best_times(fits, rounds):
     """The first and the best time of each."""
     seconds = np.zeros((rounds + 1, len(fits)))

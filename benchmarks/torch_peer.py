@@ -1,5 +1,7 @@
 """PyTorch, as a careful user writes it: data in one tensor, channels last, and a fused optimiser."""
 
+import contextlib
+
 import torch
 
 from slopewise import nn
@@ -53,7 +55,7 @@ def _sides(layer, x):
     return [(side + 2 * layer.padding - layer.size) // (layer.stride or layer.size) + 1 for side in x[1:]]
 
 
-def fitter(case, device, compiled=False, channels_last=True):
+def fitter(case, device, compiled=False, channels_last=True, autocast=False):
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False  # true float32, like ours
@@ -72,7 +74,8 @@ def fitter(case, device, compiled=False, channels_last=True):
         for _ in range(case.epochs):
             for rows in torch.randperm(len(x), device=device).split(case.batch):
                 optimizer.zero_grad()
-                loss = forward(model, x.index_select(0, rows) if case.is_table else x[rows], y[rows])
+                with torch.autocast(device, torch.bfloat16) if autocast else contextlib.nullcontext():
+                    loss = forward(model, x.index_select(0, rows) if case.is_table else x[rows], y[rows])
                 loss.backward()
                 optimizer.step()
         return loss.item()

@@ -1,6 +1,7 @@
 """Time whole fits of some cases by one contender, in a process of its own, and print the figures as JSON."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -8,6 +9,11 @@ import warnings
 
 from benchmarks.cases import CASES
 from benchmarks.report import peak_memory
+
+AVX2 = {
+    "SLOPEWISE_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}  # fmt: skip
 
 
 def slopewise_model(case, device):
@@ -20,9 +26,9 @@ def slopewise_model(case, device):
     )  # fmt: skip
 
 
-def slopewise_fitter(case, device):
+def slopewise_fitter(case, device, precision):
     slopewise_model(case, device)  # imports are not timed, on any side
-    return lambda x, y: slopewise_model(case, device).fit(x, y).history_["loss"][-1]
+    return lambda x, y: slopewise_model(case, device).set_params(precision=precision).fit(x, y).history_["loss"][-1]
 
 
 def time_compilation():
@@ -46,8 +52,10 @@ def mlp_fitter(case, kind):
 
 
 def fitter(contender, case, device):
-    if contender == "Slopewise":
-        return slopewise_fitter(case, device)
+    if contender.endswith("AVX2"):
+        os.environ.update(AVX2)
+    if contender.startswith("Slopewise"):
+        return slopewise_fitter(case, device, "bfloat16" if contender.endswith("bfloat16") else "float32")
     if contender == "scikit-learn":
         from sklearn.neural_network import MLPClassifier
 
@@ -59,7 +67,7 @@ def fitter(contender, case, device):
     from benchmarks import torch_peer
 
     compiled, channels_last = contender.startswith("torch.compile"), not contender.endswith("channels first")
-    return torch_peer.fitter(case, device, compiled, channels_last)
+    return torch_peer.fitter(case, device, compiled, channels_last, contender.endswith("bfloat16"))
 
 
 def measure(contender, device, repeats, name):

@@ -218,3 +218,17 @@ def test_stopping_short_is_a_warning_and_a_huge_rate_an_error():
 @pytest.mark.parametrize("kind", [sw.LinearClassifier, sw.LinearRegressor])
 def test_scikit_learns_checks_pass(kind):
     assert sum(each["status"] == "passed" for each in check_estimator(kind())) > 45
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+@pytest.mark.parametrize("loss", ["logistic", "squared"])
+def test_wide_sparse_rows_are_solved_in_the_dual_to_the_same_optimum(loss, has_bias):
+    generator = np.random.default_rng(0)
+    X = sparse.random_array((1500, 4000), density=0.02, rng=generator, format="csr") / 5
+    y, weights = np.sign(X @ generator.normal(size=4000) + 0.5), generator.uniform(0.5, 2, 1500)
+    kind = sw.LinearClassifier if loss == "logistic" else sw.LinearRegressor
+    model = kind(alpha=1e-3, scaling=None, fit_intercept=has_bias).fit(X, y, weights)
+    assert model.recipe_.solver == "dual"
+    objective, gap = model.objective_, model.duality_gap_
+    optimum = model.set_params(solver="lbfgs", tolerance=1e-12).fit(X, y, weights).objective_
+    assert -1e-12 <= objective - optimum <= gap + 1e-12 <= 1e-4 * optimum

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 
 from slopewise.backends.base import Backend
 from slopewise.backends.reference import ReferenceBackend
-from slopewise.errors import check_choice
+from slopewise.errors import check_choice, notify
+from slopewise.jit.target import Target, host_target
 
 __all__ = ["DEVICES", "Backend", "ReferenceBackend", "create_backend"]
 
 DEVICES = "cpu", "cuda", "xla", "reference"
 
 
-def create_backend(device: str = "cpu", threads: int = 1) -> Backend:
+def _target_for(precision: str) -> Target:
+    target = host_target()
+    if precision == "bfloat16" and not target.has_pairs:
+        notify("This CPU has no AVX-512 instructions for bfloat16, so training is in float32.")
+    return replace(target, in_pairs=precision == "bfloat16" and target.has_pairs)
+
+
+def create_backend(device: str = "cpu", threads: int = 1, precision: str = "float32") -> Backend:
     """A back end with empty state. Where no code can be generated, "cpu" falls back to the reference."""
     check_choice("device", device, DEVICES)
+    check_choice("precision", precision, ("float32", "bfloat16"))
+    if precision != "float32" and device != "cpu":
+        notify(f"The device {device!r} trains in float32, whatever the precision.")
     if device == "reference":
         return ReferenceBackend()
     if device != "cpu":
@@ -27,7 +39,7 @@ def create_backend(device: str = "cpu", threads: int = 1) -> Backend:
     try:
         from slopewise.backends.cpu import CpuBackend
 
-        return CpuBackend(threads)
+        return CpuBackend(threads, _target_for(precision))
     except (ImportError, OSError, RuntimeError) as error:
         message = f"Slopewise cannot generate machine code here: {error}. It runs on NumPy instead, many times slower."
         warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -85,6 +85,7 @@ def train(
     image_size: Annotated[int | None, Option(min=1, help="Resize images to this side.")] = None,
     skip_bad: options.SkipBad = False,
     device: options.Device = "cpu",
+    precision: Annotated[str | None, Option(help="float32, or bfloat16 for faster products.")] = None,
     threads: options.Threads = None,
     distributed: Annotated[bool, Option("--distributed", help="Train one network on all ranks of an MPI job.")] = False,
     out_of_core: Annotated[bool | None, Option(help="Leave the data on disk. Default: if it is large.")] = None,
@@ -123,6 +124,7 @@ def train(
         "augment": augment, "device": None if device == "cpu" else device, "n_threads": threads, "scoring": scoring,
         "positive": positive, "threshold": threshold, "random_state": seed, "verbose": True,
         "checkpoint": checkpoint, "resume": resume or None, "distributed": distributed or None,
+        "precision": precision,
     }  # fmt: skip
     if name == "crf":
         from slopewise.cli import sequences

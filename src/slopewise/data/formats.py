@@ -175,6 +175,7 @@ def _parquet(path: Path, cells: int | None = None) -> Iterator[Opened]:
         with duckdb.connect(
             config={"autoinstall_known_extensions": False, **({"threads": 1} if cells else {})}
         ) as connection:
+            connection.execute("SET enable_progress_bar = false")  # it would print among the results
             table, done = connection.execute("FROM read_parquet(?, hive_partitioning = false)", [literal]), 0
             vectors = max(1, (cells or 0) // (2048 * len(table.description)))  # of DuckDB's own 2,048 rows
             while len(frame := table.fetch_df_chunk(vectors) if cells else table.df()) or not done:

@@ -99,7 +99,7 @@ class Labels(Part):
         if -1 in found:
             loose = {key_of(label): at for label, at in exact.items()}
             found = [exact.get(label, loose.get(key_of(label), -1)) for label in distinct.tolist()]
-        return np.array([*found, -1])[codes]
+        return np.array([*found, -1], np.int32)[codes]
 
     def encode(self, y: np.ndarray, known: np.ndarray, dtype: type = np.float32) -> np.ndarray:
         if y.shape[1:] != ((len(self.classes),) if self.several else ()):
@@ -114,7 +114,7 @@ class Labels(Part):
 
     def strata(self, targets: np.ndarray) -> np.ndarray | None:
         """Each row's class number."""
-        return None if self.several else np.maximum(targets[:, 0], 0).astype(np.intp)
+        return None if self.several else np.maximum(targets[:, 0], 0).astype(np.int32)
 
     def decode(self, targets: np.ndarray) -> np.ndarray:
         return (targets > 0).astype(int) if self.several else self.classes[self.strata(targets)]

@@ -39,6 +39,7 @@ class Saveable:
         storage.write_file(path, describe_model(self, arrays), arrays)
 
     def to_onnx(self, path: storage.PathLike, *, dtype: Any = "float64") -> None:
+        """This family has no ONNX form."""
         raise ValueError(f"A {type(self).__name__} cannot be exported to ONNX. Serve it with slopewise.load.")
 
     def _check_loaded(self) -> None:

@@ -110,7 +110,7 @@ class _Perceptron(Saveable, BaseEstimator):
             self._network = Network(
                 Architecture(phi, (1, 1, X.shape[1]), self.n_outputs_), create_backend("cpu", available_cores())
             )
-            self._network.placement, self._rate = ("cpu", available_cores()), self.learning_rate_init
+            self._network.placement, self._rate = ("cpu", available_cores(), "float32"), self.learning_rate_init
         else:
             self._network.move_to("cpu", available_cores())
         # The arrays are the truth: users read and change them between calls.

@@ -44,6 +44,7 @@ class Model(Saveable, CallbackSupportMixin, BaseEstimator):
         raise NotImplementedError
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """As in scikit-learn. With `deep`, the fields of parts are there too, as in `optimizer__momentum`."""
         arguments = super().get_params(deep=False)
         parts = {name: part for name, part in arguments.items() if deep and isinstance(part, Part)}
         return arguments | {f"{name}__{field}": x for name, part in parts.items() for field, x in part.fields().items()}

@@ -72,7 +72,7 @@ def fit_encoding(model: Any, X: Any, incremental: bool) -> tuple[Any, Any, str |
 
 
 def create_networks(
-    model: Any, recipe: Any, examples: Examples, seed: int, placement: tuple[str, int]
+    model: Any, recipe: Any, examples: Examples, seed: int, placement: tuple[str, int, str]
 ) -> list[Network]:
     encoding, is_images = model._encoding, examples.inputs.ndim == 4
     last = getattr(model, "output_activation", None)

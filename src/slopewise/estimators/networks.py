@@ -61,6 +61,7 @@ class _NetworkEstimator(Resumable, Estimator):
     freeze: bool | int | str | None = "auto"
     n_members: int | str = "auto"
     device: str = "cpu"
+    precision: str = "float32"
     distributed: bool = False
     warm_start: bool = False
 
@@ -232,8 +233,8 @@ class _NetworkEstimator(Resumable, Estimator):
     def _encode(self, X: Any) -> Any:
         return encode_all(self._encoding, X, type(self).__name__)
 
-    def _placement(self, members: int) -> tuple[str, int]:
-        return self.device, self._threads() // self._workers(members)
+    def _placement(self, members: int) -> tuple[str, int, str]:
+        return self.device, self._threads() // self._workers(members), self.precision
 
     def _placed(self) -> list[Network]:
         placement = self._placement(len(self._networks))

@@ -29,11 +29,16 @@ class Target:
     registers: int
     tile_rows: int
     tile_vectors: int = 2
+    in_pairs: bool = False  # whether products may round their factors to bfloat16, and take two at a time
 
     @property
     def panel(self) -> int:
         """Columns in one tile."""
         return self.lanes * self.tile_vectors
+
+    @property
+    def has_pairs(self) -> bool:
+        return "+avx512bf16" in self.features
 
     @property
     def is_x86(self) -> bool:

@@ -41,7 +41,7 @@ class Predictions:
         if targets.several:
             return Predictions(targets, (y == 1).astype(int), guess, weights, folds, scores, shares)
         ranks = np.hstack([-scores, scores]) if targets.outputs == 1 else scores if shares is None else shares
-        truth, guess = (targets.numbers_of(each)[:, None] for each in (y, guess))
+        truth, guess = (targets.numbers_of(each).astype(int)[:, None] for each in (y, guess))
         return Predictions(targets, truth, guess, weights, folds, ranks, shares)
 
     @staticmethod

@@ -52,16 +52,19 @@ class Network:
         self.parameters = architecture.parameters()
         self.has_statistics = any(name.endswith(".variance") for name in self.parameters)
         self.moments: dict[str, str] = {}  # each optimiser moment's name, with its parameter's
-        self.placement: tuple[str, int] | None = None
+        self.placement: tuple[str, int, str] | None = None
         self.prepared: dict[Any, Any] = {}  # runners, which belong to the back end
 
-    def move_to(self, device: str, threads: int) -> None:
+    def move_to(self, device: str, threads: int, precision: str = "float32") -> None:
         with _moving:
-            if self.placement != (device, threads):
-                backend, arrays = create_backend(device, threads), self.read([*self.parameters, *self.moments])
+            if self.placement != (device, threads, precision):
+                backend, arrays = (
+                    create_backend(device, threads, precision),
+                    self.read([*self.parameters, *self.moments]),
+                )
                 self.backend, self.prepared = backend, {}
                 self.write(arrays)
-                self.placement = device, threads
+                self.placement = device, threads, precision
 
     def initialize(self, generator: np.random.Generator) -> None:
         phi, given = self.architecture.phi, {}

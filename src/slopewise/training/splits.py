@@ -41,12 +41,12 @@ def hold_out(
         held = rank >= cuts[np.abs(later[cuts] - wanted).argmin()] if len(cuts) else np.zeros(len(rows), bool)
     else:
         order = generator.permutation(np.arange(len(rows), dtype=rows.dtype))
-        label = np.zeros(len(rows), int) if classes is None else classes[rows]
+        label = np.zeros(len(rows), np.int8) if classes is None else classes[rows]
         order = order[np.argsort(label[order], kind="stable")]
         # Evenly spaced picks from the rows in order of class give each class its share, to within one row.
         held = np.zeros(len(rows), bool)
         held[order[((np.arange(wanted) + (turn[0] + 0.5) / turn[1]) * len(rows) / max(wanted, 1)).astype(int)]] = True
-        held[order[np.unique(label[order], return_index=True)[1]]] = False
+        held[order[np.searchsorted(label[order], np.unique(label))]] = False
     loses_class = classes is not None and len(np.unique(classes[rows[~held]])) < len(np.unique(classes[rows]))
     return None if held.sum() < 2 or (~held).sum() < 2 or loses_class else (rows[~held], rows[held])
 

@@ -10,6 +10,7 @@ from slopewise.program import operations as op
 from slopewise.program.operations import Shape, Window, matrix
 
 CACHED_FLOATS = 2**20  # transformed filters beyond this size go to main memory and back
+LEAST_PAIRED = 16  # on a shorter side, rounding the factors would take as long as it saves
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,32 @@ class WinogradFilterGradient(op.ConvolutionFilterGradient):
     tile: int
 
 
+@dataclass(frozen=True)
+class PairedProduct(op.Product):
+    """This and the next two round their factors to bfloat16, and sum in float32."""
+
+
+@dataclass(frozen=True)
+class PairedConvolution(op.Convolution):
+    pass
+
+
+@dataclass(frozen=True)
+class PairedFilterGradient(op.ConvolutionFilterGradient):
+    pass
+
+
+def _pairs_pay(channels: int, y: Shape, target: Target) -> bool:
+    return target.in_pairs and channels % 2 == 0 and min(channels, y.channels, y.pixels) >= LEAST_PAIRED
+
+
 def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | None:
     """The side of the Winograd tile that takes fewest cycles, or None where the direct product does."""
     if window.size != (3, 3) or window.stride != (1, 1) or max(window.before + window.after) > 2:
         return None
     inputs, outputs = (-(-count // target.lanes) for count in (channels, y.channels))
-    cycles: dict[int | None, float] = {None: 0.85 * y.rows * y.pixels * 9 * channels * outputs}
+    pace = 0.47 if _pairs_pay(channels, y, target) else 0.85  # Winograd stays in float32: it magnifies rounding
+    cycles: dict[int | None, float] = {None: pace * y.rows * y.pixels * 9 * channels * outputs}
     for tile in (2, 4):
         points, tiles = (tile + 2) ** 2, y.rows * -(-y.height // tile) * -(-y.width // tile)
         per_filter = 24 if points * channels * y.channels > CACHED_FLOATS else 6
@@ -67,7 +88,9 @@ def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target
         return Value(WinogradConvolution(window, tile), (x, filters), y)
     if backward:
         filters = Value(ReversedFilters(window.taps), (filters,), matrix(window.taps * x.shape.channels, y.channels))
-    return Value(op.Convolution(window), (x, filters), y)
+    return Value(
+        (PairedConvolution if _pairs_pay(x.shape.channels, y, target) else op.Convolution)(window), (x, filters), y
+    )
 
 
 def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, target: Target) -> Value:
@@ -83,12 +106,17 @@ def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, 
         case op.ConvolutionFilterGradient(window):
             if tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
                 operation = WinogradFilterGradient(window, tile)
+            elif _pairs_pay(operands[0].shape.channels, operands[1].shape, target):
+                operation = PairedFilterGradient(window)
+        case op.Product(left, right) if target.in_pairs:
+            if min(shape.channels, *(each.shape.rows for each in operands), operands[0].shape.channels) >= LEAST_PAIRED:
+                operation = PairedProduct(left, right)
     return Value(operation, operands, shape)
 
 
 def choose_algorithms(program: Program, target: Target) -> Program:
     """The same program, with operations of this back end's own where they are faster."""
-    if not any(isinstance(each.operation, op.Convolution) for each in program.instructions):
+    if not target.in_pairs and not any(isinstance(each.operation, op.Convolution) for each in program.instructions):
         return program
     values: list[Value] = []
     for operation, operands, shape in program.instructions:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -47,7 +48,10 @@ class CpuBackend(Backend):
         return layout.is_finite(memory)
 
     def prepare(self, program: Program) -> Runner:
-        plan = plan_program(program, self.target, self.threads)
+        # Only training steps round their factors, so that a model predicts the same on every CPU.
+        plan = plan_program(
+            program, self.target if program.updates else replace(self.target, in_pairs=False), self.threads
+        )
         return _Runner(plan, [self._memory(name, shape)[1] for name, shape in plan.states.items()])
 
 

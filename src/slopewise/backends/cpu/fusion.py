@@ -13,6 +13,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from slopewise.backends.cpu.algorithms import (
+    PairedConvolution,
+    PairedFilterGradient,
+    PairedProduct,
     PreparedFilters,
     ReversedFilters,
     WinogradConvolution,
@@ -32,6 +35,9 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.Convolution: (1,),
     op.ConvolutionInputGradient: (1,),
     op.ConvolutionFilterGradient: (1,),
+    PairedProduct: (0, 1),
+    PairedConvolution: (1,),
+    PairedFilterGradient: (1,),
     ReversedFilters: (0,),
     WinogradFilters: (0,),
     WinogradConvolution: (1,),

@@ -64,7 +64,11 @@ class Design:
 
     @cached_property
     def row_squares(self) -> np.ndarray:
-        return np.ones(self.columns) @ self._squared if self.is_sparse else np.einsum("ij,ij->i", *[self.matrix] * 2)
+        if not self.is_sparse:
+            return np.einsum("ij,ij->i", self.matrix, self.matrix)
+        from slopewise.solvers.linear.loops import row_squares
+
+        return row_squares(*self.arrays[:2])
 
     @cached_property
     def mean_squares(self) -> np.ndarray:

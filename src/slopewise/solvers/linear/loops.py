@@ -27,6 +27,14 @@ def _add(values: Array, starts: Array, indices: Array | None, row: int, factor: 
 
 
 @native
+def row_squares(values: Array, starts: Array) -> Array:
+    squares = np.empty(len(starts) - 1)
+    for row in range(len(squares)):
+        squares[row] = _dot(values, starts, None, row, values[starts[row] :])
+    return squares
+
+
+@native
 def _shrunk(value: float, amount: float) -> float:
     return value - amount if value > amount else value + amount if value < -amount else 0.0
 
@@ -99,9 +107,25 @@ def sweep_columns(
 
 
 @native
+def _logistic_share(score: float, share: float, curve: float) -> float:
+    """The a in (0, 1) with logit(a) = score - curve (a - share), by Newton's method within a bracket."""
+    low, high, logit = score - curve * (1 - share), score + curve * share, score
+    for _ in range(30):
+        found = 1 / (1 + np.exp(-logit))
+        miss = logit - score + curve * (found - share)
+        if abs(miss) < 1e-6:
+            break
+        low, high = (low, logit) if miss > 0 else (logit, high)
+        logit -= miss / (1 + curve * found * (1 - found))
+        logit = logit if low < logit < high else (low + high) / 2
+    return found
+
+
+@native
 def sweep_rows(
     values: Array, starts: Array, indices: Array | None, squares: Array, pulls: Array, positions: Array, lows: Array,
-    highs: Array, softness: float, bias_square: float, slopes: Array, weights: Array, visits: int, seed: int,
+    highs: Array, softness: float, is_logistic: bool, bias_square: float, slopes: Array, weights: Array, visits: int,
+    seed: int,
 ) -> None:  # fmt: skip
     """Dual coordinate descent in random order, which keeps weights = -sum(pulls slopes x).
 
@@ -122,10 +146,14 @@ def sweep_rows(
             prefetch(values, starts[order[min(at + 3, count - 1)]])
             slope = slopes[row]
             push = _dot(values, starts, indices, row, weights) + bias - positions[row] - softness * slope
-            is_held = (slope == lows[row] and push < 0) or (slope == highs[row] and push > 0)
+            is_held = not is_logistic and ((slope == lows[row] and push < 0) or (slope == highs[row] and push > 0))
             if not is_held:
                 curve = pulls[row] * (squares[row] + bias_square) + softness + 1e-300
-                slopes[row] = min(max(slope + push / curve, lows[row]), highs[row])
+                if is_logistic:
+                    sign = lows[row] + highs[row]
+                    slopes[row] = sign * _logistic_share(sign * push, sign * slope, curve)
+                else:
+                    slopes[row] = min(max(slope + push / curve, lows[row]), highs[row])
                 change, largest = pulls[row] * (slopes[row] - slope), max(largest, abs(push))
                 _add(values, starts, indices, row, -change, weights)
                 bias, imbalance = bias - bias_square * change, imbalance + change

@@ -13,6 +13,7 @@ import numpy as np
 from slopewise.formulas.losses import Huber, Softmax, Squared, SquaredHinge
 from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.solvers.linear.directions import Directions
+from slopewise.solvers.linear.dual import dual_descent, suits_smooth
 from slopewise.solvers.linear.least_squares import LeastSquares
 from slopewise.solvers.linear.multipliers import multipliers
 from slopewise.solvers.linear.newton import newton
@@ -44,6 +45,8 @@ def choose_method(problem: Problem) -> str:
             return "dual"
         if type(loss) is not SquaredHinge:
             return "multipliers"
+    if design.size > SMALL_PROBLEM and suits_smooth(problem):
+        return "dual"
     return "coordinates" if problem.l1 else "newton"
 
 
@@ -66,8 +69,6 @@ class Optimum:
             case "factorization":
                 return iter([self._least_squares.solve(problem)])
             case "dual":
-                from slopewise.solvers.linear.dual import dual_descent
-
                 return dual_descent(problem, self.weights, self._slopes)
             case "multipliers":
                 return multipliers(problem, self.weights, self._directions)
@@ -84,6 +85,8 @@ class Optimum:
     ) -> Solution:
         """Stop within `tolerance` of the minimum, relatively, or when `goes_on` says no."""
         problem, allowed = replace(self.problem, alpha=alpha), tolerance or 2 * USUAL_TOLERANCE
+        if self.method == "dual":  # as alpha falls along a path, Newton's method may take over
+            self.method = choose_method(problem)
         if tolerance is None:
             finest = 1e-10 if self.method in ("newton", "coordinates") else 1e-7
             tolerance = finest if problem.design.size * problem.outputs <= SMALL_PROBLEM else USUAL_TOLERANCE

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from slopewise.backends.cpu.algorithms import PairedConvolution
 from slopewise.backends.cpu.kernels.context import Kernel, Place, Work
 from slopewise.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.backends.cpu.kernels.phases import phases_of
-from slopewise.backends.cpu.kernels.tile import Axis, finish_tile, multiply, pack_transposed, tile_height
+from slopewise.backends.cpu.kernels.tile import Axis, finish_tile, multiply, pack_pairs, pack_transposed, tile_height
 from slopewise.backends.cpu.layout import round_up
 from slopewise.jit.staging import Integer, blocks, larger, loop, smaller
 from slopewise.jit.vectors import Memory, vector
@@ -40,7 +41,8 @@ def _sweep(
 ) -> None:
     """Compute and finish `count` pixels whose windows start `step` apart."""
     for x, height in blocks(count, tile_height(count, columns[1])):
-        tile = multiply(line + x * step, [i * step for i in range(height)], filters, columns[1], axes)
+        rows, in_pairs = [i * step for i in range(height)], isinstance(kernel.operation, PairedConvolution)
+        tile = multiply(line + x * step, rows, filters, columns[1], axes, in_pairs=in_pairs)
         finish_tile(kernel, tile, *columns, lambda i, x=x: locate(x + i))  # type: ignore[misc]
 
 
@@ -57,6 +59,8 @@ def convolution(kernel: Kernel) -> Work:
     count, channels, pitch = images_per_pass(shape), source.channels, layout.pitch
     strip = shape.height if count > 1 else strip_height(source, window)
     images = PaddedImages.for_strips(kernel, kernel.operands[0], strip, count)
+    channels //= 1 + images.in_pairs
+    packed = kernel.scratch(window.taps * channels * pitch) if images.in_pairs else None
     across = [Axis(window.size[1], images.pitch, channels * pitch), Axis(channels, 1, pitch)]
     if images.pitch == channels:
         across = [Axis(window.size[1] * channels, 1, pitch)]
@@ -68,6 +72,9 @@ def convolution(kernel: Kernel) -> Work:
         corner = images.load(start, stop, line=top * window.stride[0])
         for columns in kernel.panels(shape.channels):
             filters = kernel.memory[kernel.operands[1]] + layout.offset(0, 0, columns[0])
+            if packed is not None:
+                pack_pairs(filters, pitch, layout.shape.rows, columns[1], packed, pitch)
+                filters = packed
             with loop(start, stop) as row, loop(top, smaller(top + strip, shape.height), joined) as y:
                 above = window.before[0] - y * window.stride[0]
                 first, limit = _taps_inside(window.size[0], above, above + source.height, window.before[0] > 0)

@@ -6,8 +6,10 @@ result never goes to main memory, and no stored value needs a border.
 
 from __future__ import annotations
 
+from slopewise.backends.cpu.algorithms import PairedConvolution
 from slopewise.backends.cpu.kernels.context import Kernel, Place
-from slopewise.jit.staging import Index, Integer, larger, loop, smaller
+from slopewise.jit import pairs
+from slopewise.jit.staging import Index, Integer, blocks, larger, loop, smaller
 from slopewise.jit.vectors import Memory, vector
 from slopewise.program.operations import Shape, Window
 
@@ -28,7 +30,7 @@ class PaddedImages:
     """Up to `count` images of a value with a border of `fill`: all channels, or `channels` at a time; all lines, or
     `lines` at a time.
 
-    A stored value that needs no border is read where it lies.
+    A stored value that needs no border is read where it lies. With `in_pairs`, two channels share an element.
     """
 
     def __init__(
@@ -41,15 +43,17 @@ class PaddedImages:
         fill: float = 0.0,
         channels: int | None = None,
         lines: int | None = None,
+        in_pairs: bool = False,
     ) -> None:
-        self.kernel, self.value, self.before = kernel, value, before
+        self.kernel, self.value, self.before, self.in_pairs = kernel, value, before, in_pairs
         self.shape = shape = kernel.shape_of(value)
-        self.in_place = value in kernel.memory and not any(before + after) and not kernel.layouts[value].exact
+        is_plain = not any(before + after) and not in_pairs
+        self.in_place = value in kernel.memory and is_plain and not kernel.layouts[value].exact
         if self.in_place:
             self.pitch = kernel.layouts[value].pitch
             self.line, self.size = shape.width * self.pitch, shape.pixels * self.pitch
             return
-        self.pitch = channels or shape.channels
+        self.pitch = (channels or shape.channels) // (1 + in_pairs)
         self.pitch += 16 * (self.pitch % 256 == 0)  # spreads a tile's pixels over the cache sets
         self.line = (before[1] + shape.width + after[1]) * self.pitch
         self.lines = lines or before[0] + shape.height + after[0]
@@ -63,7 +67,8 @@ class PaddedImages:
         """What the kernel's window sees from `height` lines of its output."""
         window = kernel.operation.window
         lines = (height - 1) * window.stride[0] + window.size[0]
-        return PaddedImages(kernel, value, window.before, window.after, count, fill, channels, lines)
+        in_pairs = isinstance(kernel.operation, PairedConvolution)
+        return PaddedImages(kernel, value, window.before, window.after, count, fill, channels, lines, in_pairs)
 
     def load(
         self, start: Integer, stop: Integer, first: Integer = 0, channels: int | None = None, line: Integer = 0
@@ -83,12 +88,21 @@ class PaddedImages:
                 with loop(above, below) as y:
                     pixels, pixel = image + (y * self.line + left * self.pitch), (y + line - top) * shape.width
                     with loop(0, shape.width) as x:
-                        for column, count in kernel.columns(channels or shape.channels):
-                            place = Place(row, pixel + x, first + column, count)
-                            (pixels + (x * self.pitch + column)).store(kernel.evaluate(self.value, place))
+                        self._copy(Place(row, pixel + x, first, channels or shape.channels), pixels + x * self.pitch)
                     self._clear(pixels + shape.width * self.pitch, (right + left) * self.pitch)
             self._clear(image + below * self.line, (self.lines - below) * self.line)
         return self.memory
+
+    def _copy(self, pixel: Place, memory: Memory) -> None:
+        kernel, (row, number, first, channels, _) = self.kernel, pixel
+        for start, width in blocks(channels, kernel.lanes * (1 + self.in_pairs)):
+            seen = [
+                kernel.evaluate(self.value, Place(row, number, *each)) for each in kernel.vectors(first + start, width)
+            ]
+            if self.in_pairs:
+                (memory + start // 2).store(pairs.along(seen[0], seen[-1]))
+            else:
+                (memory + start).store(seen[0])
 
     def _clear(self, memory: Memory, size: Integer) -> None:
         if size:

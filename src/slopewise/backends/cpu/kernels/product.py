@@ -56,13 +56,19 @@ def product(kernel: Kernel) -> Work:
                         (kernel.memory[value] + (kernel.layouts[value].offset(row, 0, first) + offset)).prefetch()
                 tile = multiply(left + row * row_stride, rows, panel, width, [Axis(inner, inner_stride, pitch)], ahead)
                 finish_tile(kernel, tile, first, width, lambda i, row=row: (row + i, 0))  # type: ignore[misc]
+    return work_of(kernel, inner)
+
+
+def work_of(kernel: Kernel, inner: int) -> Work:
+    operation, shape, target = kernel.operation, kernel.shape, kernel.target
+    height = min(shape.rows, target.tile_rows)
     # With few rows, threads divide the weights instead, and each keeps its part in its own cache.
     by_columns = inner * shape.channels >= LARGE_WEIGHTS and 2 * shape.rows <= shape.channels
     return Work(
         kernel.vectors_in(shape) * inner + kernel.finishing_cycles(),
         shape.rows,
         unit=height,
-        block=per_pass // 2,
+        block=round_up(ROWS_PER_PASS, height) // 2,
         panels=-(-shape.channels // target.panel),
         chains=not operation.transpose_left and not by_columns,
     )

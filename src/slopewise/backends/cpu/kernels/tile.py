@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from slopewise.backends.cpu.kernels.context import Kernel, Place
 from slopewise.backends.cpu.layout import Layout
+from slopewise.jit import pairs
 from slopewise.jit.staging import Integer, current, loop
 from slopewise.jit.vectors import Memory, Vector, transposed, vector
 
@@ -29,12 +30,19 @@ class Ahead(NamedTuple):
 
 
 def multiply(
-    left: Memory, rows: Sequence[int], right: Memory, width: int, axes: Sequence[Axis], ahead: Ahead | None = None
+    left: Memory,
+    rows: Sequence[int],
+    right: Memory,
+    width: int,
+    axes: Sequence[Axis],
+    ahead: Ahead | None = None,
+    in_pairs: bool = False,
 ) -> Tile:
     """tile[i][j] = the sum over `axes` of the number at `left + rows[i]` times vector j of `right`.
 
     The tile stays in registers throughout, so it must fit in them: see `most_rows`. No axis may be empty. Each
     turn of the last axis also asks for one cache line `ahead`, so that main memory works while the core does.
+    With `in_pairs`, each element of the operands is a pair of bfloat16, and stands for two turns.
     """
     offsets = range(0, width, current().target.lanes)
     totals = [vector(0.0)] * (len(rows) * len(offsets))
@@ -48,7 +56,10 @@ def multiply(
         for i, row in enumerate(rows):
             number = (left + row).broadcast()
             for j, factor in enumerate(vectors):
-                totals[i * len(vectors) + j] += number * factor
+                at = i * len(vectors) + j
+                totals[at] = (
+                    pairs.add_products(totals[at], number, factor) if in_pairs else totals[at] + number * factor
+                )
     return [totals[i * len(offsets) :][: len(offsets)] for i in range(len(rows))]
 
 
@@ -100,3 +111,18 @@ def pack_transposed(source: Memory, layout: Layout, first_row: Integer, rows: in
         square = [(corner + min(i, rows - 1) * layout.pitch).load() for i in range(target.lanes)]
         for i, line in enumerate(transposed(square)):
             (panel + ((column + i) * target.panel + row)).store(line)
+
+
+def pack_pairs(source: Memory, pitch: int, rows: int, width: Integer, result: Memory, result_pitch: int) -> None:
+    """Join every two rows into one of bfloat16 pairs. An odd last row is joined with zeros."""
+
+    def join(number: Integer, is_last: bool) -> None:
+        with loop(0, width, current().target.lanes) as column:
+            at = source + (number * (2 * pitch) + column)
+            second = vector(0.0) if is_last else (at + pitch).load()
+            (result + (number * result_pitch + column)).store(pairs.between(at.load(), second))
+
+    with loop(0, rows // 2) as number:
+        join(number, is_last=False)
+    if rows % 2:
+        join(rows // 2, is_last=True)

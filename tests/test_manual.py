@@ -1,0 +1,74 @@
+"""The examples show what they claim, and the manual's code runs and its links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from helpers import mixed_table, picture_folder
+
+import slopewise as sw
+from slopewise import zoo
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CLAIMS = {
+    "xor": lambda accuracy, **_: accuracy["identity"] < 0.7 < 0.9 < accuracy["tanh"],
+    "relu_pieces": lambda model, x, y, total, **_: (
+        model.score(x, y) > 0.9 and np.allclose(total, model.predict(x), atol=1e-4)
+    ),
+    "depth": lambda accuracies, **_: accuracies[0] < accuracies[2] > 0.95,
+    "feature_maps": lambda accuracies, **_: (
+        accuracies["kernel"][0] > 0.95 and accuracies["kernel"][2] < accuracies["trees"][2] - 0.03
+    ),
+    "sgd_noise": lambda found, **_: found["SGD"] > found["gradient descent"] > 0,
+    "tricks": lambda losses, **_: (
+        max(losses["PCA"], losses["momentum"]) < losses["plain, with standard scaling"] < losses["no scaling"]
+    ),
+    "convolution": lambda accuracy, **_: accuracy["convolutional"] > accuracy["MLP"] + 0.2,
+    "churn": lambda ranked, **_: (ranked.actual[:100] == "Yes").mean() > 2 * (ranked.actual == "Yes").mean(),
+    "photos": lambda accuracy, **_: accuracy > 0.9,
+    "migration": lambda accuracy, **_: np.ptp(list(accuracy.values())) < 0.005,
+}  # fmt: skip
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_an_example_shows_its_claim(path):
+    assert CLAIMS[path.stem](**runpy.run_path(path))
+    assert Path(f"{path.stem}.png").exists() or Path(f"{path.stem}.html").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda x: x.stem
+)
+def test_the_code_of_a_page_runs(page, monkeypatch):
+    X, y = mixed_table(60)
+    for name in ("churn.csv", "new_customers.csv"):
+        X.assign(Churn=y > 4).to_csv(name, index=False)
+    Path("new").mkdir()
+    for path, name in zip(picture_folder(Path("photos"), count=5), ("1.jpg", "2.png"), strict=False):
+        path.rename(Path("new", name))
+    monkeypatch.setattr(zoo, "resnet18", lambda weights: zoo.mlp(4))  # the tests download nothing
+    names = {"sw": sw, "zoo": zoo}
+    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    assert names.keys() > {"sw", "zoo", "__builtins__"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
