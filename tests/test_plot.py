@@ -28,6 +28,7 @@ def test_plots_show_what_scikit_learn_measures():
     assert "probability" in drawn(plot.calibration, model, X, y).get_xlabel()
     assert drawn(plot.alpha_path, model).lines[1].get_xdata()[0] == model.recipe_.alpha
     assert len(drawn(plot.decision_boundary, model, X, y).collections[1].get_offsets()) == 200
+    assert drawn(plot.decision_boundary, model, X).get_ylabel() == "1"
     with pytest.raises(ValueError, match="Auto"):
         plot.comparison(model)
 

@@ -137,4 +137,5 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> A
     else:
         shades = model._targets.numbers_of(np.asarray(y)) if is_single else np.reshape(y, (len(points[0]), -1))[:, 0]
         ax.scatter(*points, 16, shades, edgecolors="white", linewidths=0.4, **style)
-    return charts.finish(ax, chart_text(table.columns[0]), chart_text(table.columns[1]))
+    across, up = map(chart_text, table.columns)
+    return charts.finish(ax, across, up)

@@ -47,11 +47,16 @@ class WinogradFilterGradient(op.ConvolutionFilterGradient):
 
 @dataclass(frozen=True)
 class PairedProduct(op.Product):
-    """This and the next two round their factors to bfloat16, and sum in float32."""
+    """This and the next three round their factors to bfloat16, and sum in float32."""
 
 
 @dataclass(frozen=True)
 class PairedConvolution(op.Convolution):
+    pass
+
+
+@dataclass(frozen=True)
+class PairedInputGradient(op.ConvolutionInputGradient):
     pass
 
 
@@ -73,7 +78,7 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
     cycles: dict[int | None, float] = {None: pace * y.rows * y.pixels * 9 * channels * outputs}
     for tile in (2, 4):
         points, tiles = (tile + 2) ** 2, y.rows * -(-y.height // tile) * -(-y.width // tile)
-        per_filter = 24 if points * channels * y.channels > CACHED_FLOATS else 6
+        per_filter = 40 if points * channels * y.channels > CACHED_FLOATS else 6
         cycles[tile] = points * (
             tiles * (channels * outputs + 6 * inputs + 5 * outputs) + per_filter * channels * outputs
         )
@@ -103,6 +108,8 @@ def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, 
                 return _convolve(
                     operands[0], operands[1], Window(size, (1, 1), before, after), shape, target, backward=True
                 )
+        case op.ConvolutionInputGradient(window) if _pairs_pay(operands[0].shape.channels, shape, target):
+            operation = PairedInputGradient(window)
         case op.ConvolutionFilterGradient(window):
             if tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
                 operation = WinogradFilterGradient(window, tile)

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from slopewise.backends.cpu.algorithms import (
     PairedConvolution,
     PairedFilterGradient,
+    PairedInputGradient,
     PairedProduct,
     PreparedFilters,
     ReversedFilters,
@@ -37,6 +38,7 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.ConvolutionFilterGradient: (1,),
     PairedProduct: (0, 1),
     PairedConvolution: (1,),
+    PairedInputGradient: (1,),
     PairedFilterGradient: (1,),
     ReversedFilters: (0,),
     WinogradFilters: (0,),

@@ -9,6 +9,7 @@ from slopewise.jit.intrinsics import call, prefetch
 
 native = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 Array = np.ndarray
+SETTLED = 0.03  # of the first sweep's largest push; finer work is wasted until the rows set aside are seen again
 
 
 @native
@@ -132,10 +133,10 @@ def sweep_rows(
     A row that is pushed against its bound harder than any row was out of place in the last sweep is set aside.
     """
     order, count, limit, state = np.arange(len(slopes)), len(slopes), np.inf, np.uint64(seed)
-    bias, imbalance = weights[-1], 0.0
+    bias, imbalance, enough = weights[-1], 0.0, 0.0
     for row in range(count):
         imbalance += pulls[row] * slopes[row]
-    while visits > 0 and limit > 0:
+    while visits > 0 and limit > enough:
         for at in range(count):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = np.int64((state >> np.uint64(32)) * np.uint64(at + 1) >> np.uint64(32))
@@ -159,7 +160,7 @@ def sweep_rows(
                 bias, imbalance = bias - bias_square * change, imbalance + change
             if not is_held or abs(push) <= limit:
                 order[kept], kept = row, kept + 1
-        visits, count, limit = visits - count - 16, kept, largest
+        visits, count, limit, enough = visits - count - 16, kept, largest, enough or SETTLED * largest
         weights[-1], bias = bias, bias - bias_square * imbalance
 
 

@@ -32,6 +32,7 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     op.ConvolutionFilterGradient: filter_gradient.filter_gradient,
     algorithms.PairedProduct: paired.product,
     algorithms.PairedConvolution: convolution.convolution,
+    algorithms.PairedInputGradient: convolution.input_gradient,
     algorithms.PairedFilterGradient: paired.filter_gradient,
     algorithms.ReversedFilters: convolution.reversed_filters,
     algorithms.WinogradFilters: winograd.filters,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from slopewise.backends.cpu.algorithms import PairedConvolution
+from slopewise.backends.cpu.algorithms import PairedConvolution, PairedInputGradient
 from slopewise.backends.cpu.kernels.context import Kernel, Place, Work
 from slopewise.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.backends.cpu.kernels.phases import phases_of
@@ -14,6 +14,7 @@ from slopewise.jit.staging import Integer, blocks, larger, loop, smaller
 from slopewise.jit.vectors import Memory, vector
 from slopewise.program.operations import Shape
 
+PAIRED = PairedConvolution, PairedInputGradient
 PIXELS_PER_PASS = 192  # small images are taken several at a time, so that fetching a panel of filters pays
 
 
@@ -41,7 +42,7 @@ def _sweep(
 ) -> None:
     """Compute and finish `count` pixels whose windows start `step` apart."""
     for x, height in blocks(count, tile_height(count, columns[1])):
-        rows, in_pairs = [i * step for i in range(height)], isinstance(kernel.operation, PairedConvolution)
+        rows, in_pairs = [i * step for i in range(height)], isinstance(kernel.operation, PAIRED)
         tile = multiply(line + x * step, rows, filters, columns[1], axes, in_pairs=in_pairs)
         finish_tile(kernel, tile, *columns, lambda i, x=x: locate(x + i))  # type: ignore[misc]
 
@@ -108,7 +109,9 @@ def input_gradient(kernel: Kernel) -> Work:
     source, layout = kernel.shape_of(kernel.operands[0]), kernel.layouts[kernel.operands[1]]
     phases, before, after = phases_of(window, shape)
     count, tap_size = images_per_pass(source), round_up(source.channels, kernel.lanes) * panel
-    images = PaddedImages(kernel, kernel.operands[0], before, after, count)
+    images = PaddedImages(
+        kernel, kernel.operands[0], before, after, count, in_pairs=isinstance(kernel.operation, PAIRED)
+    )
     packed = kernel.scratch(window.taps * tap_size)
     with loop(kernel.start, kernel.stop, count) as start:
         stop = smaller(start + count, kernel.stop)
@@ -119,6 +122,10 @@ def input_gradient(kernel: Kernel) -> Work:
                 pack_transposed(
                     kernel.memory[kernel.operands[1]], layout, first_row, columns[1], packed + tap * tap_size
                 )
+                if images.in_pairs:
+                    pack_pairs(
+                        packed + tap * tap_size, panel, source.channels, columns[1], packed + tap * tap_size, panel
+                    )
             for down, along in phases:
                 with loop(start, stop) as row, loop(0, down.count) as y:
                     pixel = (y * window.stride[0] + down.first) * shape.width + along.first
@@ -136,7 +143,7 @@ def input_gradient(kernel: Kernel) -> Work:
                     axes = [
                         Axis(limit, -images.line, window.stride[0] * window.size[1] * tap_size, first),
                         Axis(len(along.taps), -images.pitch, window.stride[1] * tap_size),
-                        Axis(source.channels, 1, panel),
+                        Axis(source.channels // (1 + images.in_pairs), 1, panel),
                     ]
                     offset = (seen + before[0]) * images.line + (along.output + before[1]) * images.pitch
                     filters = packed + (down.taps[0] * window.size[1] + along.taps[0]) * tap_size
