@@ -254,3 +254,11 @@ def test_any_text_gives_finite_features_or_a_clear_error(tmp_path_factory, piece
             assert "table.csv" in str(error) or "olumn" in str(error)
         else:
             assert np.isfinite(matrix).all()
+
+
+@pytest.mark.parametrize(
+    "form", ["```json\n{}\n{}\n```\n", "# exported\n{}\n// more\n{}", "{}\r{}\r", "```\n[{},\n{}]\n```"]
+)
+def test_json_lines_as_they_are_pasted(tmp_path, form):
+    (tmp_path / "data.txt").write_text(form.format('{"a": 1, "b": "#x"}', '{"a": 2, "b": "y"}'), newline="")
+    assert sw.read_table(tmp_path / "data.txt").to_dict("list") == {"a": [1, 2], "b": ["#x", "y"]}

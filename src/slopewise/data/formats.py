@@ -30,6 +30,7 @@ PARQUET = ".parquet", ".pq"
 ADVICE = "Save the table as CSV, Excel, Parquet or JSON Lines."
 MOST_SPARSE_COLUMNS = 200_000
 HEAD_BYTES, CHUNK_CELLS = 2**23, 2**20  # a longer file is read in chunks, where its reader wants that
+_REMARK_LINE = re.compile(r"^[ \t]*(#|//|```).*", re.MULTILINE)  # no line of JSON begins so
 _LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+([ \t]+(qid:\d+|\d+:[-+.\deE]+))+[ \t]*(#.*)?\r?(\n|$)")
 
 
@@ -111,7 +112,7 @@ def open_chunks(
 
 def _kind_of(text: str) -> Callable[[str], Opened] | None:
     """The reader for text that is not separated cells."""
-    if re.match(r"\s*(\[\s*)?\{", text):
+    if re.match(r"\s*(\[\s*)?\{", _REMARK_LINE.sub("", text[: 2**20])):
         return _json_lines
     return _libsvm if _LIBSVM_LINE.match(re.sub(r"\A(\s*#.*\n)*", "", text[: 2**20])) else None
 
@@ -188,6 +189,7 @@ def _parquet(path: Path, cells: int | None = None) -> Iterator[Opened]:
 
 def _json_lines(text: str) -> Opened:
     records: list[Any] = []
+    text = _REMARK_LINE.sub("", re.sub(r"\r\n?", "\n", text))
     for number, line in enumerate([text] if text.lstrip().startswith("[") else text.split("\n"), 1):
         try:
             parsed = json.loads(line) if line.strip() else []
