@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/has-base
 	$(BIN)/slopewise demo --report demo.html
 
+# Each core has a worker, so idle BLAS threads would only spin on the others.
 test: .venv/has-test
-	$(BIN)/pytest -n auto --maxprocesses 8
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

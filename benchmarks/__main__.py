@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, convex, scale, serving, speed, trees
+from benchmarks import accuracy, chart, convex, scale, serving, speed, trees
 
 SUITES = {
     suite.__name__: suite
@@ -51,3 +51,5 @@ for name in options.suites:
     if options.write and not options.only:
         block = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
         PAGE.write_text(re.sub(block, lambda _, text=text: f"{text}\n", PAGE.read_text("utf-8")), "utf-8")
+if options.write and {"mlp", "convnets"} <= set(options.suites):
+    chart.draw()

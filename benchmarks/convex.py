@@ -96,14 +96,15 @@ def linear(options):
         for rule in [rule for rule in RULES if options.only in f"{name} {rule}"]:
             loss, penalty = RULES[rule]
             steepest = np.abs(x.T @ (y - y.mean() if rule == "lasso" else y / 2)).max() / len(y)
-            alpha, seconds = steepest / 100 if isinstance(penalty, penalties.L1) else 1 / len(y), {}
+            alpha, seconds, slowest = steepest / 100 if isinstance(penalty, penalties.L1) else 1 / len(y), {}, []
 
             def objective(w, b, x=x, y=y, loss=loss, penalty=penalty, alpha=alpha):
                 return loss.value(np, x @ w + b, y).mean() + alpha * penalty.value(np, w).sum()
 
             for contender, fit in _contenders(rule, x, y, alpha):
                 best = objective(*fit(1e-8)) if not seconds else best  # noqa: F821
-                fit(1.0)  # skglm compiles
+                if contender == "skglm":
+                    fit(1.0)  # it compiles
                 seconds[contender], deadline = math.inf, time.perf_counter() + 30
                 for tolerance in TOLERANCES:
                     taken, result = timed(fit, tolerance)
@@ -111,19 +112,22 @@ def linear(options):
                         again = [timed(fit, tolerance)[0] for _ in range(0 if taken > 3 else 2 * options.rounds)]
                         seconds[contender] = min([taken, *again])
                         break
-                    if time.perf_counter() > deadline or taken > 2 * min(list(seconds.values())[1:], default=math.inf):
+                    to_beat = min([10 * seconds["Slopewise"], *list(seconds.values())[1:]])
+                    if time.perf_counter() > deadline or taken > 2 * to_beat:
+                        slowest.append(taken)
                         break
             print(name, rule, seconds, file=sys.stderr)
             ours, peer = seconds.pop("Slopewise"), min(seconds, key=seconds.get)
             if seconds[peer] == math.inf:
+                least = min(slowest)
                 rows.append(
                     [
                         name,
                         rule,
                         duration(ours),
                         "none arrived",
-                        f"over {duration(taken)}",
-                        f"over {times(taken / ours)}",
+                        f"over {duration(least)}",
+                        f"over {times(least / ours)}",
                     ]
                 )
             else:

@@ -89,11 +89,9 @@ def _raced(cases, contenders, options):
 
 
 def bfloat16(options):
-    return _raced(
-        ["54-256-256-256-7, 256", *CONVNETS],
-        ["Slopewise, bfloat16", "Slopewise, float32", "PyTorch, bfloat16"],
-        options,
-    )
+    ours, peer = "Slopewise, bfloat16", "PyTorch, bfloat16"
+    dense = _raced(["54-256-256-256-7, 256"], [ours, "Slopewise, float32", peer], options)
+    return f"{dense}\n\n{_raced(CONVNETS, [ours, peer], options)}"
 
 
 def avx2(options):

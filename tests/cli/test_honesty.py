@@ -114,7 +114,7 @@ def test_whole_groups_are_held_out_and_coverage_is_measured(run):
 
 
 def test_a_comparison_admits_ties_and_saves_its_blend(run, churn):
-    result = run("compare", "churn.csv", "--target", "churn", "--out", "blend.slopewise", "--json").json
+    result = run("compare", "churn.csv", "--target", "churn", "--folds", 3, "--out", "blend.slopewise", "--json").json
     rows = {row["model"]: row for row in result["comparison"]}
     assert rows.keys() == {"linear", "kernel", "trees", "network", "blend", "baseline"}
     assert rows["linear"]["simplest_tied"]

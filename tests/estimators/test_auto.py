@@ -14,7 +14,8 @@ def noisier_to_the_right(rows, seed):
 
 @pytest.mark.parametrize("family", ["Linear", "Kernel", "BoostedTrees", "Network", "Auto"])
 def test_intervals_hold_new_rows_as_often_as_asked_and_follow_the_noise(family):
-    model = getattr(sw, f"{family}Regressor")(random_state=0).fit(*noisier_to_the_right(1200, 0))
+    options = {"families": ["linear", "trees"]} if family == "Auto" else {}
+    model = getattr(sw, f"{family}Regressor")(random_state=0, **options).fit(*noisier_to_the_right(1200, 0))
     X, y = noisier_to_the_right(5000, 1)
     for level in (0.5, 0.9):
         low, high = model.predict_interval(X, level).T

@@ -129,3 +129,18 @@ def test_ctrl_c_saves_a_model_and_the_command_resumes(tmp_path):
     subprocess.run([*command, str(len(earlier) + 2)], cwd=tmp_path, check=True, capture_output=True)
     assert sw.load(tmp_path / "data.slopewise").history_["seconds"][:-2] == earlier
     assert {each.name for each in tmp_path.iterdir()} == {"data.csv", "data.slopewise", "state"}
+
+
+def test_parts_and_a_scorer_of_ones_own_resume(tmp_path):
+    class Bent(nn.Activation):
+        def value(self, xp, a):
+            return a + xp.sin(a)
+
+        def slope(self, xp, a, z):
+            return 1 + xp.cos(a)
+
+    model = sw.NetworkRegressor(
+        network=nn.Sequential(nn.Dense(4), Bent()), scoring=lambda *_: 7.0, epochs=1, checkpoint=tmp_path / "file"
+    )
+    assert model.fit(X, y).set_params(resume=True, epochs=2).fit(X, y).history_["validation_score"] == [7, 7]
+    assert sw.load(tmp_path / "file", parts=[Bent]).scoring == "auto"

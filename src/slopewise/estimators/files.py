@@ -67,6 +67,8 @@ def describe_arguments(model: Saveable, arrays: dict[str, np.ndarray], prefix: s
 
 def describe_model(model: Saveable, arrays: dict[str, np.ndarray], prefix: str = "") -> dict[str, Any]:
     fitted = {name: x for name, x in vars(model).items() if model._is_fitted_name(name)}
+    if callable(fitted.get("recipe_", {}).get("scoring")):
+        fitted["recipe_"] = Bunch(**fitted["recipe_"] | {"scoring": "loss"})
     return {
         "estimator": kind_of(model).__name__,
         "arguments": describe_arguments(model, arrays, prefix),

@@ -135,7 +135,7 @@ class _NetworkEstimator(Resumable, Estimator):
             )
             recipe = recipes.resolve(self.get_params(deep=False), situation, learned)
             if is_resumed:
-                recipe.update(self.recipe_, epochs=self._given("epochs", self.recipe_.epochs))
+                recipe.update(self.recipe_, epochs=self._given("epochs", self.recipe_.epochs), scoring=recipe.scoring)
             loss, validation = self._targets.adapt(recipe.loss), self._given_validation(**held)
             seed = self._networks[0].clock.seed if continues else self._seed()
             if ranks:

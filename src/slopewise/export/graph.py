@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise ImportError("Export needs the package onnx. Install it: pip install 'slopewise[onnx]'") from error
 
-OPSETS = {"": 20, "ai.onnx.ml": 5}  # the first with regular expressions, and with trees that split by sets
+OPSETS = {"": 20, "ai.onnx.ml": 5}  # the first with regular expressions, and with trees in float64
 IR_VERSION = 10
 MOST_BYTES = 2**31 - 2**24  # a protocol buffer holds no more
 _GIVE_TRUTHS = {"Less", "LessOrEqual", "Greater", "Equal", "IsNaN", "RegexFullMatch"}
