@@ -108,7 +108,7 @@ def usual_positive(y: np.ndarray) -> Any:
 
 def describe(model: Any) -> str:
     if hasattr(model, "models_"):
-        return f"a blend of {listed([_IN_WORDS[name] for name in model.models_])}"
+        return "a blend of " * (len(model.models_) > 1) + listed([_IN_WORDS[name] for name in model.models_])
     return next(words for name, words in _IN_WORDS.items() if type(model).__name__.startswith(FAMILIES[name]))
 
 

@@ -32,5 +32,5 @@ def shown(model: Any) -> Iterator[None]:
         output.print_table([["operation", "shapes", "seconds", "share", "GFLOP/s", "of peak"], *rows], range(2, 6))
         output.say(
             f"Times and rates are those of one core, whose measured peak is {peak / 1e9:.0f} GFLOP/s. Rates count the "
-            "direct algorithm's operations, so Winograd's can pass the peak."
+            "direct algorithm's operations, so Winograd's and bfloat16's can pass the peak."
         )
