@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import threading
+import weakref
 import zlib
 from pathlib import Path
 
@@ -79,3 +80,14 @@ def test_200_fits_leak_neither_memory_nor_threads():
     (memory, threads), (later_memory, later_threads) = after(range(20)), after(range(20, 220))
     assert later_memory - memory < 20e6  # a fit that kept its data or its arena would take 50 MB or more
     assert later_threads <= threads
+
+
+def test_a_dropped_model_frees_its_weights_at_once():
+    model = sw.NetworkRegressor(network=zoo.mlp(4), epochs=1)
+    gc.disable()
+    try:
+        backend = weakref.ref(model.fit(np.eye(200), np.arange(200))._networks[0].backend)
+        del model
+        assert backend() is None
+    finally:
+        gc.enable()

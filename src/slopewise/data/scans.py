@@ -35,7 +35,7 @@ def scan(
     generator, parts, keys, sample = np.random.default_rng(0), [], np.empty(0), None
     for frame in chunks():
         if any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
-            raise ValueError("A sparse file cannot be trained on in chunks. Train it in memory.")
+            raise ValueError("A sparse file cannot be trained on in chunks. Read it whole (--no-out-of-core).")
         parts.append(frame[kept].copy())
         # The sample is the rows with the smallest random keys so far.
         most, own = sample_rows(frame.shape[1]), generator.random(len(frame))

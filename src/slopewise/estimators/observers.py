@@ -10,14 +10,16 @@ from typing import Any
 from slopewise.training.loop import History, Observer
 
 
+def _attributes(model: Any) -> dict[str, Any]:
+    """Copies, so that a callback may keep the model of an epoch."""
+    return {name: copy.deepcopy(x) for name, x in vars(model).items() if model._is_fitted_name(name)}
+
+
 class _Callbacks(Observer):
     def __init__(self, model: Any, context: Any, data: dict[str, Any], display: Observer) -> None:
-        self.context, self.display, self.model = context, display, model
-        self.data = {"estimator": model, **data, "reconstruction_attributes": self._attributes}
-
-    def _attributes(self) -> dict[str, Any]:
-        """Copies, so that a callback may keep the model of an epoch."""
-        return {name: copy.deepcopy(x) for name, x in vars(self.model).items() if self.model._is_fitted_name(name)}
+        self.context, self.display = context, display
+        # No bound method: a cycle would keep a dropped model's weights until the next collection.
+        self.data = {"estimator": model, **data, "reconstruction_attributes": lambda: _attributes(model)}
 
     def begin_epoch(self, epoch: int) -> None:
         self.display.begin_epoch(epoch)
