@@ -21,6 +21,7 @@ def images(options):
     photos = options.data / "hymenoptera"
     jobs = {
         "MNIST, `--model lenet5`": [options.data / "mnist", "--model", "lenet5"],
+        "MNIST, `--model lenet5 --epochs 5`": [options.data / "mnist", "--model", "lenet5", "--epochs", 5],
         "Fashion-MNIST, defaults": [FASHION],
         "Ants and bees, pretrained ResNet-18": [
             photos / "train",

@@ -1,6 +1,6 @@
 """The networks that are timed, and the data that every contender gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -84,4 +84,5 @@ ON_GPU = MLPS | {
     "ResNet-20, 32x32x3, 64 (GPU)": Case(zoo.resnet20(), (32, 32, 3), 10, 64, 12_800, 2),
     "ResNet-18, 224x224x3, 16 (GPU)": Case(zoo.resnet18(), (224, 224, 3), 10, 16, 320, 12),
 }
-CASES = MLPS | SHAPES | CONVNETS | ON_GPU
+HALVED = {f"{name} (half)": replace(case, rows=case.rows // 2) for name, case in CONVNETS.items()}
+CASES = MLPS | SHAPES | CONVNETS | HALVED | ON_GPU

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 import slopewise as sw
-from benchmarks.cases import CASES, CONVNETS, MLPS, ON_GPU, SHAPES
+from benchmarks.cases import CASES, CONVNETS, HALVED, MLPS, ON_GPU, SHAPES
 from benchmarks.report import duration, in_process, race, result_of, table, times
 from benchmarks.worker import slopewise_model
 
@@ -84,18 +84,19 @@ def _raced(cases, contenders, options):
     rows = []
     for name in [name for name in cases if options.only in name]:
         ours, *others = (each["warm"] / CASES[name].steps for each in race(name, contenders, options.rounds).values())
-        rows.append([name, duration(ours), *(f"{times(each / ours)} ({duration(each)})" for each in others)])
+        cells = (f"{times(each / ours)} ({duration(each)})" for each in others)
+        rows.append([name.removesuffix(" (half)"), duration(ours), *cells])
     return table(["Network, input, batch", "Our step", *contenders[1:]], rows)
 
 
 def bfloat16(options):
     ours, peer = "Slopewise, bfloat16", "PyTorch, bfloat16"
     dense = _raced(["54-256-256-256-7, 256"], [ours, "Slopewise, float32", peer], options)
-    return f"{dense}\n\n{_raced(CONVNETS, [ours, peer], options)}"
+    return f"{dense}\n\n{_raced(HALVED, [ours, peer], options)}"
 
 
 def avx2(options):
-    return _raced(CONVNETS, ["Slopewise, AVX2", "PyTorch, AVX2"], options)
+    return _raced(HALVED, ["Slopewise, AVX2", "PyTorch, AVX2"], options)
 
 
 def _best_times(fits, rounds):
