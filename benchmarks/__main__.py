@@ -50,6 +50,6 @@ for name in options.suites:
     print(f"\n{name}\n\n{text}", flush=True)
     if options.write and not options.only:
         block = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        PAGE.write_text(re.sub(block, lambda _, text=text: f"{text}\n", PAGE.read_text("utf-8")), "utf-8")
+        PAGE.write_text(re.sub(block, lambda _, text=text: f"{text}\n", PAGE.read_text("utf-8"), count=1), "utf-8")
 if options.write and {"mlp", "convnets"} <= set(options.suites):
     chart.draw()
