@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, chart, convex, scale, serving, speed, startup, trees
+from benchmarks import accuracy, chart, convex, large_files, scale, serving, speed, startup, trees
 
 SUITES = {
     suite.__name__: suite
@@ -29,7 +29,7 @@ SUITES = {
         serving.serving,
         scale.growth,
         scale.ranks,
-        scale.out_of_core,
+        large_files.out_of_core,
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"

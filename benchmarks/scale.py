@@ -1,12 +1,8 @@
-"""More rows, more processes, and more data than memory. Each measurement has a process of its own."""
+"""More rows, and more processes. Each measurement has a process of its own."""
 
 import json
-import os
-import resource
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
 import slopewise as sw
@@ -24,7 +20,6 @@ FAMILIES = {
     "Kernel, 500 centres": lambda: sw.KernelClassifier(n_centers=500),
 }
 SHARED_CASES = "ResNet-20, 32x32x3, 64", "LeNet-5, 28x28x1, 64", "54-256-256-256-7, 256", "54-256-256-7, 2048"
-CAP, COLUMNS = 10**9, 100
 
 
 def _grown(family, rows):
@@ -69,49 +64,6 @@ def ranks(options):
     return table(
         ["Network, input, batch", "One rank's step", "Two ranks'", "Faster", "Exchanges a step", "MB a step"], rows
     )
-
-
-def _write_table(path):
-    """Of five times the cap."""
-    import duckdb
-
-    columns = ", ".join(f"round(2 * random() - 1, 7) AS x{number}" for number in range(COLUMNS))
-    label = "x0 * x1 + sin(3 * x2) + 0.5 * (x3 + x4) + random() > 0.5 AS y"
-    duckdb.execute("SET enable_progress_bar = false")
-    duckdb.execute(f"COPY (SELECT *, {label} FROM (SELECT {columns} FROM range({CAP // 205}))) TO '{path}'")
-
-
-def _trained(path, option):
-    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # where pandas finds pyarrow, it would reserve a gigabyte
-    from slopewise.cli import main
-
-    if option == "--out-of-core":
-        resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
-    start, out = time.perf_counter(), f"{path}.slopewise"
-    try:
-        main(["train", path, "--model", "mlp", "--epochs", "4", "--no-refit", "--out", out, "--json", option])
-    except SystemExit as ending:
-        if ending.code:
-            raise
-    model = sw.load(out)
-    found = {"epoch": min(model.history_["seconds"][1:]), "whole": time.perf_counter() - start, "peak": peak_memory()}
-    Path(f"{path}.json").write_text(json.dumps(found))
-
-
-def out_of_core(options):
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        in_process("benchmarks.scale", "_write_table", path := Path(folder, "table.csv")).wait()
-        for name, option in (
-            ("In memory", "--no-out-of-core"),
-            (f"On disk, capped at {CAP / 1e9:g} GB", "--out-of-core"),
-        ):
-            result = result_of(in_process("benchmarks.scale", "_trained", path, option))
-            found = json.loads(Path(f"{path}.json").read_text())
-            figures = duration(found["epoch"]), duration(found["whole"]), f"{found['peak'] / 1e6:,.0f}"
-            rows.append([name, f"{result['scores']['auc']:.4f} ± {result['margin']['auc']:.4f}", *figures])
-        first = f"{result['rows']:,} rows, {path.stat().st_size / 1e9:.1f} GB"
-    return table([first, "AUC", "An epoch", "Whole command", "Peak memory, MB"], rows)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from slopewise.data.encoding.features import as_csr
 from slopewise.data.encoding.pixels import as_images
 from slopewise.data.forms import UserData
 from slopewise.data.schema.parts import as_table, is_sparse, read_parts
+from slopewise.data.views import column_of
 from slopewise.errors import quietly
 from slopewise.validation.predictor import Predictor
 
@@ -34,6 +36,7 @@ def _of_sparse(matrix: sparse.csr_array) -> np.ndarray:
 def fingerprints(model: Predictor, X: UserData, shuffled: bool = False) -> np.ndarray:
     """64 bits for each row, as the model reads it. With `shuffled`, each column is in an order of its own."""
     images = as_images(X)
+    columns: Iterable[np.ndarray]
     if isinstance(images, np.ndarray):
         columns = [np.array([zlib.crc32(x.tobytes()) << 32 | zlib.adler32(x.tobytes()) for x in images], np.uint64)]
     elif is_sparse(table := as_table(X)):
@@ -41,9 +44,10 @@ def fingerprints(model: Predictor, X: UserData, shuffled: bool = False) -> np.nd
     else:
         with quietly():
             parts = read_parts(model.schema_, table.shape[1], table, "")
-        plain = [*parts.numbers.T, *(codes for codes, _ in parts.categories)]
-        columns = [*map(_bits, plain), *map(_of_sparse, parts.texts)]
-    keys = np.zeros(len(columns[0]), np.uint64)
+        numbers = (column_of(parts.numbers, at) for at in range(parts.numbers.shape[1]))
+        plain = chain(numbers, (codes for codes, _ in parts.categories))
+        columns = chain(map(_bits, plain), map(_of_sparse, parts.texts))  # one at a time, since each is a copy
+    keys = np.zeros(1, np.uint64)
     generator = np.random.default_rng(0)
     for column in columns:
         keys = _mixed(keys + _mixed(generator.permutation(column) if shuffled else column) + np.uint64(1))

@@ -106,7 +106,7 @@ class _AutoEstimator(Estimator):
     def _counted(self, data: Rows, examples: Examples) -> Rows:
         """Only the rows that have a target and some weight."""
         if len(examples) < len(data):
-            data = data.take(examples.rows)
+            data = data.view(examples.rows)
         return data.settled(self._encoding.schema)
 
     def _folds(self, data: Rows, lesson: Lesson) -> list[Fold]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -173,30 +173,31 @@ class Cells:
         return ["" if code.casefold() in gaps else code for code in codes]
 
     @cached_property
-    def _spellings(self) -> tuple[list[str], dict[str, Counter[str]]]:
-        """Each distinct cell's code; and for each code, the rows with each way of typing it."""
+    def _spellings(self) -> tuple[list[str], list[str | None], dict[str, Counter[str]]]:
+        """Each distinct cell's code and its text; and for each code that several have, the rows with each text."""
         codes = self.codes(spelling.case_matters(self.distinct))
-        typed: dict[str, Counter[str]] = {}
-        for cell, code, count in zip(self.distinct, codes, self.counts.tolist(), strict=True):
-            if code:
-                typed.setdefault(code, Counter())[spelling.tidy(cell)] += count
-        return codes, typed
+        sharers = Counter(codes)
+        texts = [spelling.tidy(cell) if code else None for cell, code in zip(self.distinct, codes, strict=True)]
+        typed: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for text, code, count in zip(texts, codes, self.counts.tolist(), strict=True):
+            if text and sharers[code] > 1:
+                typed[code][text] += count
+        return codes, texts, typed
 
     def words(self) -> np.ndarray:
         """Each row's text, in the commonest spelling of its category; or None for a gap."""
-        codes, typed = self._spellings
+        codes, texts, typed = self._spellings
         commonest = {code: max(counts, key=counts.__getitem__) for code, counts in typed.items()}
-        return self.spread([commonest.get(code) for code in codes], None, object)
+        return self.spread(list(map(commonest.get, codes, texts)), None, object)
 
     def labels(self) -> np.ndarray:
         """Like `words`; but where two cases of a word are both in regular use, as in TT and Tt, all stay as typed."""
-        codes, typed = self._spellings
+        codes, texts, typed = self._spellings
         varied = [counts.most_common() for counts in typed.values() if len(counts) > 1]
         varied = [ranked for ranked in varied if ranked[0][0].casefold() == ranked[1][0].casefold()]
         if any(ranked[1][1] >= max(3, 0.4 * ranked[0][1]) for ranked in varied):
-            texts = [spelling.tidy(cell) if code else None for cell, code in zip(self.distinct, codes, strict=True)]
             return self.spread(texts, None, object)
-        if varied and 2 * len(typed) <= len(self.series):
+        if varied and 2 * len(set(codes) - {""}) <= len(self.series):
             merged = sum(count for ranked in varied for _, count in ranked[1:])
             (usual, _), (rare, _), *_ = varied[0]
             notify(

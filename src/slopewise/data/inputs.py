@@ -8,13 +8,14 @@ import pandas as pd
 from slopewise.data.encoding.pixels import as_images
 from slopewise.data.forms import UserData
 from slopewise.data.readers.streams import Stream
-from slopewise.data.schema.parts import as_table
+from slopewise.data.schema.parts import as_table, is_sparse
+from slopewise.data.views import FramePart
 from slopewise.errors import notify
 
 
 def as_inputs(X: UserData) -> UserData:
     """A stream, a list of pictures, an array of images with four axes, or a table."""
-    if isinstance(X, Stream):
+    if isinstance(X, Stream | FramePart):
         return X
     images = as_images(X)
     if images is None:
@@ -38,6 +39,15 @@ def take_rows(inputs: UserData, rows: np.ndarray) -> UserData:
     if isinstance(inputs, pd.DataFrame):
         return inputs.iloc[rows]
     return inputs[rows]
+
+
+def view_rows(inputs: UserData, rows: np.ndarray) -> UserData:
+    """Like `take_rows`, but a long frame is not copied. Only `fit_rows` may be given the result."""
+    if isinstance(inputs, FramePart):
+        return FramePart.of(inputs.frame, inputs.rows[rows])
+    if isinstance(inputs, pd.DataFrame) and not is_sparse(inputs):
+        return FramePart.of(inputs, rows)
+    return take_rows(inputs, rows)
 
 
 def notify_of_unlike_indexes(X: UserData, y: UserData) -> None:

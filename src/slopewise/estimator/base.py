@@ -14,11 +14,12 @@ from sklearn.utils import Tags
 from slopewise.data.encoding.contract import Encoding
 from slopewise.data.encoding.pixels import ImageEncoding, images_of
 from slopewise.data.encoding.targets import GivenTargets, Labels, Targets, as_targets
-from slopewise.data.forms import Encoded, UserData
+from slopewise.data.forms import Encoded, NamedMatrix, UserData
 from slopewise.data.inputs import as_inputs, count_rows, notify_of_unlike_indexes
 from slopewise.data.readers.streams import Stream, as_stream
 from slopewise.data.schema.columns import Column
 from slopewise.data.schema.schema import Kinds, Schema
+from slopewise.data.views import FramePart
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import given_or, is_auto, notify
 from slopewise.estimator.lessons import Call, Lesson
@@ -186,12 +187,16 @@ class Estimator(_FittedAttributes, Model):
     def _note_columns(self, inputs: UserData) -> None:
         images = images_of(self._encoding)
         table = inputs.sample if isinstance(inputs, Stream) else inputs
+        if isinstance(table, FramePart):
+            table = table.frame
         if images:
             self.n_features_in_ = math.prod(images.example)
         elif not isinstance(table, list):
             self.n_features_in_ = math.prod(table.shape[1:])
         if isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = table.columns.to_numpy(object)
+        elif isinstance(table, NamedMatrix):
+            self.feature_names_in_ = np.array(table.names, object)
 
     def _examples(self, inputs: Encoded, given: GivenTargets, sample_weight: UserData, suffix: str = "") -> Examples:
         """The rows that have a target and some weight. `suffix` ends the arguments' names, in errors."""

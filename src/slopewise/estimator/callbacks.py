@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import sklearn
 
-__all__ = ["HAS_CALLBACKS", "CallbackSupportMixin", "with_callbacks"]
+__all__ = ["HAS_CALLBACKS", "CallbackSupportMixin", "has_any", "with_callbacks"]
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -30,3 +30,7 @@ except ImportError:
 
     def with_callbacks(method: Method) -> Method:
         return method
+
+
+def has_any(model: CallbackSupportMixin) -> bool:
+    return bool(getattr(model, "_skl_callbacks", None))  # scikit-learn has no public name for them

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from slopewise.estimator.callbacks import HAS_CALLBACKS
+from slopewise.data.views import FramePart
+from slopewise.estimator.callbacks import HAS_CALLBACKS, has_any
 from slopewise.estimator.lessons import Call
 from slopewise.estimator.model import Model
 from slopewise.training.loop import History, Observer
@@ -36,9 +37,12 @@ class _Callbacks(Observer):
 
 
 def _data_for_callbacks(model: Model, call: Call) -> dict[str, object]:
+    X = call.X
+    if isinstance(X, FramePart) and has_any(model):
+        X = X.whole()
     return {
         "estimator": model,
-        "X": call.X,
+        "X": X,
         "y": call.y,
         "metadata": {} if call.sample_weight is None else {"sample_weight": call.sample_weight},
         # Copies, so that a callback may keep the model of an epoch.

@@ -97,7 +97,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
 
     def _intervals_by_folds(self, lesson: Lesson, fixed: dict[str, object]) -> Intervals | None:
         schema = self._encoding.schema
-        data = lesson.given_rows().take(lesson.examples.rows).settled(schema)
+        data = lesson.given_rows().view(lesson.examples.rows).settled(schema)
         seed = self._seed_or(0)
         kinds = schema.kinds if schema else self.kinds
         with quietly():

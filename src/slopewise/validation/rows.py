@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from slopewise.data.forms import UserData
-from slopewise.data.inputs import are_images, as_inputs, count_rows, take_rows
+from slopewise.data.inputs import are_images, as_inputs, count_rows, take_rows, view_rows
 from slopewise.data.readers.streams import Stream
 from slopewise.data.schema.schema import Schema
+from slopewise.data.views import FramePart
 from slopewise.errors import notify
 from slopewise.splits.split import Split
 
@@ -47,8 +48,15 @@ class Rows:
         return are_images(self.X)
 
     def take(self, rows: np.ndarray) -> Rows:
+        return self._part(rows, take_rows(self.X, rows))
+
+    def view(self, rows: np.ndarray) -> Rows:
+        """For a fit. Those of a long frame stay where they lie."""
+        return self._part(rows, view_rows(self.X, rows))
+
+    def _part(self, rows: np.ndarray, inputs: UserData) -> Rows:
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(take_rows(self.X, rows), self.y[rows], self.numbers[rows], weights, self.split.take(rows))
+        return Rows(inputs, self.y[rows], self.numbers[rows], weights, self.split.take(rows))
 
     def sample(self, most: int) -> Rows:
         if len(self) <= most:
@@ -56,12 +64,14 @@ class Rows:
         return self.take(np.sort(np.random.default_rng(0).choice(len(self), most, replace=False)))
 
     def in_memory(self) -> Rows:
-        if isinstance(self.X, Stream):
+        if isinstance(self.X, Stream | FramePart):
             return replace(self, X=self.X.whole())
         return self
 
     def settled(self, schema: Schema | None) -> Rows:
         """With the spellings that all rows together showed, which a part of them may not show."""
+        if schema and isinstance(self.X, FramePart):
+            return replace(self, X=replace(self.X, frame=schema.settle(self.X.frame)))
         if schema is None or not isinstance(self.X, pd.DataFrame):
             return self
         return replace(self, X=schema.settle(self.X))
@@ -94,4 +104,4 @@ def make_folds(data: Rows, count: int, seed: int, is_classification: bool) -> li
         )
     if len(pairs) < min(count, len(data)):
         notify(f"Only {len(pairs)} of the {count} folds can be made: the others would be empty, or lack a class.")
-    return [Fold(data.take(pair.kept), data.take(pair.held).in_memory()) for pair in pairs]
+    return [Fold(data.view(pair.kept), data.take(pair.held).in_memory()) for pair in pairs]

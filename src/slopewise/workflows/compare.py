@@ -85,7 +85,12 @@ def compare(
             source=Source.of(
                 data,
                 Reading(
-                    Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+                    spellings=Spellings(decimal, date_format, missing, not_missing),
+                    sheet=sheet,
+                    header=header,
+                    encoding=encoding,
+                    skip_rows=skip_rows,
+                    skip_bad=skip_bad,
                 ),
             ),
             targets=names_in(target),

@@ -14,7 +14,7 @@ from slopewise.assessment.fingerprints import fingerprints
 from slopewise.assessment.result import Task
 from slopewise.assessment.summary import describe_kinds
 from slopewise.data.conventions import Conventions
-from slopewise.data.forms import UserData
+from slopewise.data.forms import NamedMatrix, UserData, names_of
 from slopewise.data.inputs import are_images, count_rows
 from slopewise.data.readers import images
 from slopewise.data.readers.pictures import Decoding, Size, choose_decoding, choose_size
@@ -67,6 +67,8 @@ class Dataset:
             return self.index
         if isinstance(self.inputs, pd.DataFrame):
             return self.index + (Conventions.of(self.inputs).first_row or 1)
+        if isinstance(self.inputs, NamedMatrix):
+            return self.index + 1
         return pd.RangeIndex(1, len(self) + 1)
 
     @property
@@ -93,7 +95,7 @@ class Dataset:
         """A table's inputs, whatever form they came in. Of rows that stay on disk, it is their sample."""
         inputs = self.inputs.sample if self._is_streamed else self.inputs
         if sparse.issparse(inputs):
-            return pd.DataFrame.sparse.from_spmatrix(inputs)
+            return pd.DataFrame.sparse.from_spmatrix(inputs, columns=names_of(inputs))
         return inputs if isinstance(inputs, pd.DataFrame) else pd.DataFrame(inputs)
 
     def part(self, rows: np.ndarray, inputs: UserData) -> Dataset:

@@ -58,7 +58,12 @@ def evaluate(
     0.5
     """
     reading = Reading(
-        Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+        spellings=Spellings(decimal, date_format, missing, not_missing),
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
     )
     with collecting() as collected:
         estimator = loaded(model, device)

@@ -84,7 +84,12 @@ def explain(
     ['bmi', 's5']
     """
     reading = Reading(
-        Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+        spellings=Spellings(decimal, date_format, missing, not_missing),
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
     )
     wanted = _listed(row)
     with collecting() as collected:

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +19,7 @@ from slopewise.data.conventions import Conventions
 from slopewise.data.encoding.contract import Settings
 from slopewise.data.encoding.pixels import ImageEncoding
 from slopewise.data.encoding.targets import Labels
-from slopewise.data.forms import UserData
+from slopewise.data.forms import NamedMatrix, UserData
 from slopewise.data.inputs import are_images, as_inputs
 from slopewise.data.readers.tables import find_column
 from slopewise.data.schema.columns import Column, IgnoredColumn
@@ -101,6 +102,7 @@ class Foreign(BaseEstimator):
         return model
 
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> None:
+        rows = rows.in_memory()
         labels = self._steer(Labels.fit(rows.y), self.positive, self.threshold) if self.is_classification else None
         self.notes = replace(_notes_on(rows.X, labels, self.kinds), takes_texts=self.takes_texts)
         extras = {}
@@ -127,6 +129,8 @@ class Foreign(BaseEstimator):
         if notes.images:
             pixels = notes.images.transform(X, self.describe())
             return pixels.reshape(len(pixels), -1)
+        if isinstance(X, NamedMatrix):
+            return sparse.csr_matrix(X)
         if not isinstance(X, pd.DataFrame):
             return X
         if notes.schema is None:

@@ -77,10 +77,9 @@ def inspect(
             return _of_model(load(path), path, collected)
         if isinstance(data_or_model, BaseEstimator):
             return _of_model(data_or_model, None, collected)
-        source = Source.of(
-            data_or_model,
-            Reading(Spellings(decimal, date_format, missing, not_missing), sheet, header, False, encoding, skip_rows),
-        )
+        spellings = Spellings(decimal, date_format, missing, not_missing)
+        reading = Reading(spellings=spellings, sheet=sheet, header=header, encoding=encoding, skip_rows=skip_rows)
+        source = Source.of(data_or_model, reading)
         if path and source.holds_image_files:
             return _of_images(find_images(path), source.name, collected)
         job = Job(source=source, targets=names_in(target), task=task, as_text=typed_as_text(kinds))

@@ -15,12 +15,13 @@ from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
 from slopewise.data.inputs import take_rows
-from slopewise.data.readers import images
+from slopewise.data.readers import images, libsvm
 from slopewise.data.readers.formats import size_when_read
+from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.picture_lists import lists_pictures
 from slopewise.data.readers.pictures import Decoding
 from slopewise.data.readers.scans import scan
-from slopewise.data.readers.streams import Stream, is_too_large, join_chunks
+from slopewise.data.readers.streams import Stream, is_too_large
 from slopewise.data.readers.tables import find_column
 from slopewise.data.schema import target_columns
 from slopewise.data.schema.columns import Column
@@ -37,6 +38,7 @@ from slopewise.workflows.sources import Source
 
 def open_for_training(job: Job) -> Dataset:
     """Pictures are not decoded yet, since their size depends on the model."""
+    job = with_matrix(job)
     source = job.source
     if source.path and source.holds_image_files:
         return _image_files(job, source.path)
@@ -55,6 +57,15 @@ def open_for_training(job: Job) -> Dataset:
     else:
         inputs = _known_rows(table.frame.drop(columns=table.targets), known)
     return replace(dataset, inputs=inputs)
+
+
+def with_matrix(job: Job, model: Predictor | None = None) -> Job:
+    """A sparse file is read as a matrix, unless the job or the model's schema names one of its columns."""
+    names_columns = job.split_columns or job.keep or any(name_key(name) != libsvm.LABEL for name in job.targets)
+    if names_columns or job.out_of_core or (model is not None and (model.schema_ or model.images_)):
+        return job
+    source = job.source.with_matrix()
+    return job if source is job.source else replace(job, source=source, targets=())
 
 
 class _Table(NamedTuple):
@@ -174,24 +185,26 @@ def _labelled(
     if source.path is None:
         dataset = replace(dataset, positions=np.flatnonzero(known))
     if job.split_columns:
-        dataset = _with_split(dataset, job, frame[known])
+        dataset = _with_split(dataset, job, frame, known)
     return dataset, known
 
 
-def _with_split(dataset: Dataset, job: Job, frame: pd.DataFrame) -> Dataset:
+def _with_split(dataset: Dataset, job: Job, frame: pd.DataFrame, known: np.ndarray) -> Dataset:
     targets = {name_key(column.name) for column in dataset.targets}
     cells = {}
     for option, given in job.split_columns.items():
         if job.source.arrays is not None:
             raise ValueError(f"--{option} names a column, but X has no names. Give a frame, or the path of a file.")
-        column = _column_or_level(frame, given, job.source.name)
+        column = _column_or_level(frame, given, job.source.name)[known]
         if name_key(column.name) in targets:
             raise ValueError(f"--{option} names the target, {column.name!r}.")
         cells[option] = Cells(column, Conventions.of(frame))
     times = read_times(cells["time"]) if "time" in cells else None
     groups = read_groups(cells["group"]) if "group" in cells else None
     names = {option: str(name) for option, name in job.split_columns.items()}
-    split = replace(Split.of(len(frame), groups, times), time_column=names.get("time"), group_column=names.get("group"))
+    split = replace(
+        Split.of(int(known.sum()), groups, times), time_column=names.get("time"), group_column=names.get("group")
+    )
     if "group" in cells and cells["group"].name in frame and not holds_numbers(cells["group"]):
         return replace(dataset, split=split, kinds={cells["group"].name: "ignored"})  # a held-out group's name is new
     return replace(dataset, split=split)
@@ -269,7 +282,7 @@ def _target_columns_for(model: Predictor, job: Job) -> tuple[Column, ...]:
 
 
 def has_targets(model: Predictor, job: Job) -> bool:
-    source = job.source
+    source = with_matrix(job, model).source
     if source.path and source.holds_image_files:
         return image_part(model, source.path).labels is not None
     if source.own_targets or source.arrays is not None:
@@ -281,6 +294,7 @@ def has_targets(model: Predictor, job: Job) -> bool:
 
 def open_for_model(model: Predictor, job: Job) -> Dataset:
     """Labelled data to score a model on, decoded."""
+    job = with_matrix(job, model)
     source = job.source
     task = task_of(model)
     if source.path and source.holds_image_files:

@@ -68,7 +68,12 @@ def predict(
     ['prediction', 'probability_0', 'probability_1', 'probability_2']
     """
     reading = Reading(
-        Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+        spellings=Spellings(decimal, date_format, missing, not_missing),
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
     )
     job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, device)
     with added_up() as tally:
@@ -100,7 +105,12 @@ def write_predictions(
 ) -> int:
     """`predict`, a chunk at a time, to `out` or else to standard output. It returns the number of rows."""
     reading = Reading(
-        Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+        spellings=Spellings(decimal, date_format, missing, not_missing),
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
     )
     job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, device)
     with added_up() as tally:
@@ -127,10 +137,11 @@ def _prepare(
 
 def _parts(job: Job, model: Predictor | ChainCRF, as_typed: bool) -> Iterator[Sheet]:
     """With `as_typed`, the columns that are copied from a file stay text."""
-    source = job.source
     if isinstance(model, ChainCRF):
-        yield sequences.predictions(model, source)
-    elif source.path and source.holds_image_files:
+        yield sequences.predictions(model, job.source)
+        return
+    source = opening.with_matrix(job, model).source
+    if source.path and source.holds_image_files:
         yield from _without_columns(job, model, opening.image_part(model, source.path, is_labelled=False).pictures)
     elif source.arrays is not None:
         yield from _without_columns(job, model, source.arrays)

@@ -28,7 +28,7 @@ def with_rivals(contest: Contest, rivals: Mapping[str, Predictor], dataset: Data
         data = dataset.as_read_by(rival).rows()
         if rival.traits.reads_cells:
             data = data.settled(contest.own.model.schema_)
-        folds = [Fold(data.take(fold.training.numbers), data.take(fold.held.numbers)) for fold in contest.folds]
+        folds = [Fold(data.view(fold.training.numbers), data.take(fold.held.numbers)) for fold in contest.folds]
         remark = ""
         try:
             trials[name] = cross_validate(rival, folds).cut_like(contest.own)

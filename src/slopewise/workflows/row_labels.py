@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from slopewise.assessment.sheets import Columns
-from slopewise.data.readers.streams import join_chunks
+from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.tables import find_column
 from slopewise.data.spelling import name_key
 from slopewise.validation.predictor import Predictor

@@ -107,7 +107,7 @@ def _refuse_options(job: Job) -> None:
 
 def _rows_of(source: Source) -> Rows:
     if source.path:
-        sentences, labels = read_conll(source.path)
+        sentences, labels = read_conll(source.path, encoding=source.reading.encoding)
     elif isinstance(source.arrays, tuple):
         sentences, labels = source.arrays
     else:
@@ -186,7 +186,8 @@ def _read_by(model: ChainCRF, sentences: Sentences, source: Source, is_labelled:
 
 def predictions(model: ChainCRF, source: Source) -> Sheet:
     if source.path:
-        sentences = _read_by(model, read_columns(source.path), source, is_labelled=False)
+        columns = read_columns(source.path, source.reading.encoding)
+        sentences = _read_by(model, columns, source, is_labelled=False)
     else:
         sentences = source.arrays[0] if isinstance(source.arrays, tuple) else source.arrays
     return _sheet(model, sentences, model.predict(sentences), np.arange(len(sentences)))

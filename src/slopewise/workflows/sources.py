@@ -17,11 +17,12 @@ from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData, unmasked
 from slopewise.data.inputs import as_inputs, count_rows, notify_of_unlike_indexes
 from slopewise.data.readers import images
+from slopewise.data.readers.formats import size_when_read
 from slopewise.data.readers.options import TableOptions
 from slopewise.data.readers.packing import PipeCopy, is_pipe
 from slopewise.data.readers.pictures import is_picture
-from slopewise.data.readers.streams import as_stream
-from slopewise.data.readers.tables import Spellings, read_chunks
+from slopewise.data.readers.streams import as_stream, is_too_large
+from slopewise.data.readers.tables import read_chunks, read_matrix
 from slopewise.data.schema.schema import as_frame
 from slopewise.data.spelling import name_key
 from slopewise.workflows.outputs import file_of
@@ -44,21 +45,16 @@ def names_in(given: Names) -> tuple[Name, ...]:
     return tuple(given)
 
 
-@dataclass(frozen=True)
-class Reading:
+@dataclass(frozen=True, kw_only=True)
+class Reading(TableOptions):
     """The options of `read_table`, and whether pictures that cannot be read are left out."""
 
-    spellings: Spellings = field(default_factory=Spellings)
-    sheet: str | int | None = None
-    header: bool | None = None
     skip_bad: bool = False
-    encoding: str | None = None
-    skip_rows: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Source:
-    """It has a `path`, or else a `frame`, `arrays` or both."""
+    """It has a `path`, or else a `frame`, `arrays` or both. After `with_matrix` it may have all three."""
 
     name: str
     reading: Reading = field(default_factory=Reading)
@@ -144,21 +140,29 @@ class Source:
     ) -> Iterator[pd.DataFrame]:
         """The table's cells. A file's columns that are named in `as_text` stay as they were typed."""
         reading = self.reading
-        if self.path is None:
-            assert self.frame is not None
+        if self.frame is not None:
             conventions = reading.spellings.added_to(Conventions.of(self.frame), self.frame, self.name)
             return iter([conventions.attach(self.frame.copy(deep=False))])
+        assert self.path is not None
         keys = set(map(name_key, as_text))
-        options = TableOptions(
-            spellings=reading.spellings,
-            sheet=reading.sheet,
+        options = replace(
+            reading,
             header=header if reading.header is None else reading.header,
-            encoding=reading.encoding,
-            skip_rows=reading.skip_rows,
             as_text=lambda name: name_key(name) in keys,
             every_row=every_row,
         )
         return read_chunks(self.path, options, at_once)
+
+    def with_matrix(self) -> Source:
+        """A sparse file is read now, as (X, y), if it is small enough. Any other source stays as it is."""
+        path = self.path
+        if path is None or self.frame is not None or not path.is_file() or self.holds_image_files:
+            return self
+        found = None if is_too_large(size_when_read(path)) else read_matrix(path, self.reading)
+        if found is None:
+            return self
+        matrix, labels = found
+        return replace(self, arrays=matrix, frame=labels, own_targets=tuple(labels))
 
 
 def _are_texts(X: UserData) -> bool:

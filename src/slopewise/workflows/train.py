@@ -180,7 +180,12 @@ def train(
         image_size=image_size,
     )
     reading = Reading(
-        Spellings(decimal, date_format, missing, not_missing), sheet, header, skip_bad, encoding, skip_rows
+        spellings=Spellings(decimal, date_format, missing, not_missing),
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
     )
     open_source = Source.of_sequences if choice.reads_sequences else Source.of
     with collecting() as notices, ExitStack() as stack:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from slopewise.data.encoding.contract import Settings, blank_table, numbered_names
 from slopewise.data.encoding.scaling import SCALINGS, Scaler, blocks_of
-from slopewise.data.forms import Matrix, Table, UserData
+from slopewise.data.forms import Matrix, Table, UserData, names_of
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.onnx import Categories, read_columns
@@ -119,25 +119,27 @@ class TableEncoding(Part):
     def _scale_into(self, matrix: np.ndarray, parts: Parts) -> None:
         """The first columns become the scaled numbers, and the marks for their gaps."""
         with np.errstate(all="ignore"):
-            for rows in blocks_of(*parts.numbers.shape):
+            for rows in blocks_of(parts.numbers):
+                block = parts.numbers[rows]
                 scaled = matrix[rows, : self.numbers]
-                scaled[...] = self.scaler.apply(parts.numbers[rows])
+                scaled[...] = self.scaler.apply(block)
                 if not np.isfinite(scaled).all():
                     raise ValueError(blame(parts, rows.start, scaled))
                 if len(self.marked):
-                    gaps = np.isnan(parts.numbers[rows][:, self.marked])
+                    gaps = np.isnan(block[:, self.marked])
                     matrix[rows, self.numbers : self.numbers + len(self.marked)] = gaps
 
     def _assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
         numbers = parts.numbers
         width = self.example[2]
-        is_ready = width == self.numbers and numbers.dtype == np.float32 and numbers.flags.c_contiguous
-        if is_ready and self.scaler.is_identity and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
-            return numbers
-        if width == self.numbers and len(numbers) == 1 and self.scaler.rotation is None:
-            row = (numbers - self.scaler.centre) * self.scaler.factor
-            if abs(row).max() < 1e38:  # so there is no gap either
-                return row.astype(np.float32)
+        if width == self.numbers and isinstance(numbers, np.ndarray):
+            is_ready = numbers.dtype == np.float32 and numbers.flags.c_contiguous
+            if is_ready and self.scaler.is_identity and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
+                return numbers
+            if len(numbers) == 1 and self.scaler.rotation is None:
+                row = (numbers - self.scaler.centre) * self.scaler.factor
+                if abs(row).max() < 1e38:  # so there is no gap either
+                    return row.astype(np.float32)
         matrix = np.zeros((len(numbers), width), np.float32)
         at = self.numbers + len(self.marked)
         self._scale_into(matrix, parts)
@@ -173,7 +175,7 @@ class SparseEncoding(Part):
         check_choice("scaling", scaling, SCALINGS)
         if scaling == "pca":
             raise ValueError("scaling='pca' would fill a sparse matrix. Pass X.toarray(), or use another scaling.")
-        names = tuple(map(str, table)) if isinstance(table, pd.DataFrame) else None
+        names = names_of(table)
         matrix = as_csr(table, names)
         largest = np.zeros(table.shape[1])
         if scaling:
@@ -225,7 +227,12 @@ def as_csr(table: Table, names: tuple[str, ...] | None) -> sparse.csr_array:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-        return matrix
+        own = names_of(table)
+        if own is None or names in (None, own):
+            return matrix
+        places = pd.Index(own).get_indexer(pd.Index(names))  # -1, which is the last, where absent
+        matrix = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], len(own) + 1))
+        return matrix[:, places].sorted_indices()
     present = {str(name): column.array for name, column in table.items()}
     zeros = np.zeros(len(table))
     columns = [pd.arrays.SparseArray(present.get(name, zeros), fill_value=0) for name in names or present]

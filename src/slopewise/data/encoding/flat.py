@@ -29,11 +29,12 @@ class FlatEncoding(TableEncoding):
         return FlatSparseEncoding
 
     def _assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
-        matrix = parts.numbers
-        if self.scaler.is_identity and not len(self.marked) and (is_finite or np.isfinite(np.einsum("ij->", matrix))):
-            matrix = np.ascontiguousarray(matrix, np.float64)
+        numbers = parts.numbers
+        is_ready = self.scaler.is_identity and not len(self.marked)
+        if is_ready and isinstance(numbers, np.ndarray) and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
+            matrix = np.ascontiguousarray(numbers, np.float64)
         else:
-            matrix = np.empty((len(matrix), self.numbers + len(self.marked)))
+            matrix = np.empty((len(numbers), self.numbers + len(self.marked)))
             self._scale_into(matrix, parts)
         blocks = [_indicators(*each) for each in parts.categories] + [TEXT_GAIN * words for words in parts.texts]
         if sum(block.shape[1] for block in blocks) < max(LEAST_SPARSE, 4 * matrix.shape[1]):

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from slopewise.data.views import Numbers, SideBySide
 from slopewise.errors import check_choice
 from slopewise.files.parts import Part
 from slopewise.host.forks import cached_property
 
 SCALINGS = "standard", "minmax", "pca", "robust", None
 BLOCK_NUMBERS = 2**15  # so that a block stays in cache between passes
+LEAST_GATHERED_ROWS = 1024  # from separate columns, each of which costs a call
 QUANTILE_ROWS = 100_000
 
 
-def blocks_of(rows: int, columns: int) -> Iterator[slice]:
-    step = max(16, BLOCK_NUMBERS // max(columns, 1))
+def blocks_of(x: Numbers) -> Iterator[slice]:
+    rows, columns = x.shape
+    least = LEAST_GATHERED_ROWS if isinstance(x, SideBySide) else 16
+    step = max(least, BLOCK_NUMBERS // max(columns, 1))
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def moments(x: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def moments(x: Numbers, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each column's mean, standard deviation and whether it has gaps. Infinities give NaN."""
     # Sums about a typical value keep their digits, however large the offset is; the unit keeps squares in range.
     sample = x[:: max(1, len(x) // 64)].astype(np.float64)
@@ -31,7 +36,7 @@ def moments(x: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarra
     sums, squares, counts = np.zeros((3, x.shape[1]))
     has_gaps = np.zeros(x.shape[1], bool)
     with np.errstate(all="ignore"):
-        for rows in blocks_of(*x.shape):
+        for rows in blocks_of(x):
             block = x[rows] - origin
             if (unit != 1).any():
                 block /= unit
@@ -52,13 +57,17 @@ def moments(x: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarra
     return origin + sums / counts * unit, deviation * unit, has_gaps
 
 
-def _plain_mean(x: np.ndarray) -> np.ndarray | None:
+def _plain_mean(x: Numbers) -> np.ndarray | None:
     """The mean in one fast pass, which is exact enough to fill a later gap with; or None if anything is not finite."""
     with np.errstate(all="ignore"):
         kind = x.dtype if x.dtype in (np.float32, np.float64) else np.dtype(np.float64)
         sums = [np.einsum("ij->j", x[at : at + 8192], dtype=kind) for at in range(0, len(x), 8192)]
         mean = np.array(sums, np.float64).sum(axis=0) / len(x)
     return mean if np.isfinite(mean).all() else None
+
+
+def _reduced(function: np.ufunc, x: Numbers) -> np.ndarray:
+    return functools.reduce(function, (function.reduce(x[rows]) for rows in blocks_of(x)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +80,7 @@ class Scaler(Part):
     rotation: np.ndarray | None = None
 
     @staticmethod
-    def fit(x: np.ndarray, scaling: str | None, weights: np.ndarray | None = None) -> tuple[Scaler, np.ndarray]:
+    def fit(x: Numbers, scaling: str | None, weights: np.ndarray | None = None) -> tuple[Scaler, np.ndarray]:
         """The scaler, and which columns have gaps."""
         check_choice("scaling", scaling, SCALINGS)
         if scaling is None and (mean := _plain_mean(x)) is not None:
@@ -82,8 +91,8 @@ class Scaler(Part):
             centre = np.zeros_like(fill)
             spread = np.ones_like(fill)
         elif scaling == "minmax":
-            centre = np.nan_to_num(np.fmin.reduce(x).astype(np.float64))
-            spread = np.nan_to_num(np.fmax.reduce(x) - centre)
+            centre = np.nan_to_num(_reduced(np.fmin, x).astype(np.float64))
+            spread = np.nan_to_num(_reduced(np.fmax, x) - centre)
         elif scaling == "robust":
             sample = x[:: -(-len(x) // QUANTILE_ROWS)]
             for at in range(x.shape[1]):
@@ -94,7 +103,7 @@ class Scaler(Part):
         scaler = Scaler(fill, centre, 1 / np.where(spread > np.finfo(float).tiny, spread, 1.0))
         return (scaler._whitened(x) if scaling == "pca" and np.isfinite(spread).all() else scaler), has_gaps
 
-    def _whitened(self, x: np.ndarray) -> Scaler:
+    def _whitened(self, x: Numbers) -> Scaler:
         covariance = np.zeros((x.shape[1], x.shape[1]))
         for start in range(0, len(x), 4096):
             block = self.apply(x[start : start + 4096])

@@ -15,11 +15,11 @@ Sentence = list[tuple[str, ...]]
 OFFSETS = -2, -1, 0, 1, 2
 
 
-def read_columns(path: PathLike) -> list[Sentence]:
+def read_columns(path: PathLike, encoding: str | None = None) -> list[Sentence]:
     """Each sentence's tokens, with all their columns."""
     path = Path(path)
     try:
-        text = read_text(path, "It needs one token a line, and an empty line after each sentence.")
+        text = read_text(path, "It needs one token a line, and an empty line after each sentence.", encoding)
     except ValueError as error:
         raise ValueError(f"Cannot read {path.name}: {error}") from None
     lines = [line.strip(" \t") for line in re.split(r"\r\n?|\n", text)]
@@ -47,12 +47,13 @@ def split_labels(sentences: Sequence[Sentence]) -> tuple[list[Sentence], list[li
     return [[row[:-1] for row in each] for each in sentences], [[row[-1] for row in each] for each in sentences]
 
 
-def read_conll(path: PathLike) -> tuple[list[Sentence], list[list[str]]]:
+def read_conll(path: PathLike, *, encoding: str | None = None) -> tuple[list[Sentence], list[list[str]]]:
     """The sentences of a CoNLL file and their labels, for `ChainCRF(template="words")`.
 
     Each line is a token: its word, any other columns, and last its label. An empty line ends a sentence.
+    `encoding` is as in `read_table`.
     """
-    sentences = read_columns(path)
+    sentences = read_columns(path, encoding)
     if len(sentences[0][0]) < 2:
         raise ValueError(f"{Path(path).name} has one column. Each line needs a word and a label, with a space between.")
     return split_labels(sentences)

@@ -1,4 +1,4 @@
-"""Split separated text into cells."""
+"""Find how separated text is laid out, and read its rows."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ import pandas as pd
 from slopewise.data import spelling
 from slopewise.data.conventions import Conventions
 from slopewise.data.readers import skipped
+from slopewise.data.readers.blocks import Splitter
 from slopewise.data.readers.header import (
     SAMPLE_ROWS,
     Row,
@@ -42,7 +43,7 @@ class Layout:
     """How a file's rows are written."""
 
     file: TextFile
-    start: int  # of the first row of data, in characters
+    start: int  # the lines above the first row of data
     separator: str
     quoting: int
     names: list[str]
@@ -55,34 +56,17 @@ class Layout:
 
     def read(self, cells: int) -> Iterator[pd.DataFrame]:
         """About so many cells at a time. The index counts the rows from the first, blank lines among them."""
+        head = self.file.head
         rows = max(100, cells // len(self.names))
+        size = rows * len(head) // max(head.count("\n"), 1)
+        splitter = Splitter(self.separator, self.quoting, self.names, self.texts, self.first_row)
         blanks = _BlankLines(self)
-        is_suspect = self.file.has_quotes and self.quoting != csv.QUOTE_NONE
-        for frame in self._split(rows):
-            if is_suspect and self._notify_of_swallowed_rows(frame):
-                is_suspect = False
-            yield blanks.dropped_from(frame)
-
-    def _split(self, rows: int) -> Iterator[pd.DataFrame]:
-        with self.file.opened() as stream:
-            stream.read(self.start)
-            try:
-                yield from pd.read_csv(
-                    stream,
-                    chunksize=rows,
-                    sep=r"\s+" if self.separator == " " else self.separator,
-                    names=self.names,
-                    index_col=False,
-                    quoting=self.quoting,
-                    dtype=dict.fromkeys(self.texts, object),
-                    keep_default_na=False,
-                    na_values=[""],
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    low_memory=False,
-                )
-            except pd.errors.ParserError as error:
-                raise ValueError(_explain(str(error), self.first_row - 1)) from error
+        is_suspect = True
+        with self.file.opened(self.start, newline="") as stream:
+            for frame, has_breaks in splitter.blocks(stream, size):
+                if is_suspect and has_breaks and self._notify_of_swallowed_rows(frame):
+                    is_suspect = False
+                yield blanks.dropped_from(frame)
 
     def _notify_of_swallowed_rows(self, frame: pd.DataFrame) -> bool:
         """Two stray quotes make one cell of all between them. It then has a row's separators for each of its lines."""
@@ -112,8 +96,7 @@ class _BlankLines:
     @staticmethod
     def _find(layout: Layout) -> Iterator[bool]:
         """It reads the file a second time, but only if it is asked, and only as far."""
-        with layout.file.opened() as stream:
-            stream.read(layout.start)
+        with layout.file.opened(layout.start) as stream:
             for row in split_lines(stream, layout.separator, layout.quoting):
                 # With one column, a blank line is how a spreadsheet writes a gap.
                 yield len(layout.names) > 1 and len(row) <= 1 and not "".join(row).strip()
@@ -162,7 +145,7 @@ def find_layout(file: TextFile, options: TableOptions) -> Layout:
         has_header=heading.has_header,
         skipped=skipped.above_data(lines[:above], rows, heading),
     )
-    start = sum(map(len, lines[: above + (ends[heading.first - 1] if heading.first else 0)]))
+    start = above + (ends[heading.first - 1] if heading.first else 0)
     return Layout(file, start, separator, quoting, names, texts, conventions)
 
 
@@ -231,14 +214,3 @@ def _check_widths(header: Row, rows: list[list[str]], first_number: int, separat
                 f"row {number} has {len(row)} cells, but the header has {len(header)}. Name every column, and put "
                 f"quotes around any value that holds {separator!r}. If the header is lower down, give --skip-rows."
             )
-
-
-def _explain(message: str, rows_above: int) -> str:
-    too_many = re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", message)
-    if too_many:
-        wanted, line, found = too_many.groups()
-        return f"row {int(line) + rows_above} has {found} cells, but the rows above it have {wanted}."
-    unclosed = re.search(r"EOF inside string starting at row (\d+)", message)
-    if unclosed:
-        return f"a quote opens in row {int(unclosed[1]) + rows_above + 1} and never closes."
-    return message

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from slopewise.data.forms import NamedMatrix
 from slopewise.data.readers import arff, libsvm, parquet, records, workbooks
 from slopewise.data.readers.delimited import find_layout
 from slopewise.data.readers.options import TableOptions
 from slopewise.data.readers.packing import UNPACKERS, read_bytes
 from slopewise.data.readers.text_files import TextFile
 
-__all__ = ["open_chunks", "read_bytes", "read_text", "size_when_read"]
+__all__ = ["open_chunks", "open_matrix", "read_bytes", "read_text", "size_when_read"]
 
 ADVICE = "Save the table as CSV, Excel, Parquet or JSON Lines."
 HEAD_BYTES = 2**23  # a longer text is never held whole, where its format allows
@@ -54,6 +55,13 @@ def open_chunks(path: Path, options: TableOptions, at_once: bool) -> Iterator[pd
     else:
         layout = find_layout(file, options)
         yield from map(layout.conventions.attach, layout.read(CHUNK_CELLS))
+
+
+def open_matrix(path: Path, options: TableOptions) -> tuple[NamedMatrix, pd.DataFrame] | None:
+    """A LIBSVM file's inputs and labels, or None for any other file."""
+    if options.sheet is not None or not libsvm.is_libsvm(read_bytes(path, libsvm.HEAD).decode("latin-1")):
+        return None
+    return libsvm.read_libsvm_matrix(read_text(path, ADVICE, options.encoding))
 
 
 def _libsvm_chunks(file: TextFile, at_once: bool) -> Iterator[pd.DataFrame]:

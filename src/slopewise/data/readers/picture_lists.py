@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 import pandas as pd
 
+from slopewise.data.forms import is_sparse_frame
 from slopewise.data.readers.folders import SUFFIXES, is_clutter, name_folders, split_of
 from slopewise.errors import notify, quietly
 
@@ -22,6 +23,8 @@ Homes = dict[str, list[Path]]  # for each listed name that was found, the folder
 
 def path_column(frame: pd.DataFrame) -> Hashable | None:
     """The name of the column that lists picture files, or None."""
+    if is_sparse_frame(frame):
+        return None
     for name, column in frame.head(20).items():
         cells = column.dropna().tolist()
         if cells and all(isinstance(cell, str) and cell.strip().lower().endswith(SUFFIXES) for cell in cells):

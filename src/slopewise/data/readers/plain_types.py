@@ -14,6 +14,8 @@ import pandas as pd
 from slopewise.data import dates, durations, spelling
 from slopewise.data.cells import AmbiguityError, Cells
 from slopewise.data.conventions import Conventions
+from slopewise.data.forms import is_sparse_frame
+from slopewise.data.views import LONG_ROWS
 from slopewise.errors import notify
 from slopewise.host.filters import one_at_a_time
 
@@ -24,10 +26,13 @@ _CODE = re.compile(r"0\d+|\d{16,}")  # a number would not keep such a cell as it
 def typed_table(frame: pd.DataFrame) -> pd.DataFrame:
     """How each column was spelled is noted in the frame's conventions, for a schema to keep."""
     conventions = copy.deepcopy(Conventions.of(frame))
-    if isinstance(frame.iloc[:, 0].dtype, pd.SparseDtype) and not conventions.missing:
+    if is_sparse_frame(frame) and not conventions.missing:
         return frame.reset_index(drop=True)
     columns = {name: _typed(Cells(frame[name], conventions)) for name in frame}
-    return conventions.attach(pd.DataFrame(columns, index=frame.index).reset_index(drop=True))
+    # A copy joins the columns, which pandas works faster with. A long table has no room for that.
+    typed = pd.DataFrame(columns, index=frame.index, copy=len(frame) < LONG_ROWS)
+    typed.index = pd.RangeIndex(len(typed))
+    return conventions.attach(typed)
 
 
 def _typed(cells: Cells) -> np.ndarray | pd.Series | pd.DatetimeIndex:

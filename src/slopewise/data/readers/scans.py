@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopewise.data.conventions import Conventions
-from slopewise.data.forms import UserData
+from slopewise.data.forms import UserData, is_sparse_frame
 from slopewise.data.readers.options import Spellings, TableOptions
 from slopewise.data.readers.streams import Stream, sample_rows
 from slopewise.data.readers.tables import find_column, read_chunks, typed_table
@@ -40,7 +40,7 @@ def scan(
     keys = np.empty(0)
     sample = None
     for frame in chunks():
-        if any(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+        if is_sparse_frame(frame):
             raise ValueError("A sparse file cannot be trained on in chunks. Read it whole (--no-out-of-core).")
         parts.append(frame[kept].copy())
         # The sample is the rows with the smallest random keys so far.

@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 
 from slopewise.data import surprises
-from slopewise.data.conventions import Conventions
 from slopewise.data.forms import Table, UserData
+from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.spool import Spool
 from slopewise.errors import quietly
 from slopewise.host.memory import memory_limit
@@ -33,16 +32,6 @@ def is_too_large(size: float) -> bool:
 
 def sample_rows(width: int) -> int:
     return int(np.clip(SAMPLE_NUMBERS // width, LEAST_SAMPLE_ROWS, MOST_SAMPLE_ROWS))
-
-
-def join_chunks(chunks: Iterable[Table]) -> Table:
-    """One frame or array from several. A frame keeps its conventions."""
-    first, *rest = chunks
-    if not rest:
-        return first
-    if isinstance(first, pd.DataFrame):
-        return Conventions.of(first).attach(pd.concat([first, *rest]))
-    return np.concatenate([first, *rest])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +14,20 @@ import pandas as pd
 from slopewise.data import spelling
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
+from slopewise.data.forms import NamedMatrix, is_sparse_frame
 from slopewise.data.names import find_column
 from slopewise.data.readers import remarks, skipped
-from slopewise.data.readers.formats import open_chunks
+from slopewise.data.readers.formats import open_chunks, open_matrix
+from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.options import Spellings, TableOptions
 from slopewise.data.readers.packing import PipeCopy, is_pipe
 from slopewise.data.readers.plain_types import typed_table
-from slopewise.data.readers.streams import join_chunks
 from slopewise.errors import counted, notify
-from slopewise.host.filters import each_under_lock
+from slopewise.host.filters import each_under_lock, one_at_a_time
 from slopewise.host.memory import check_memory
 from slopewise.host.writing import PathLike
 
-__all__ = ["Spellings", "find_column", "read_cells", "read_chunks", "read_table", "typed_table"]
+__all__ = ["Spellings", "find_column", "read_cells", "read_chunks", "read_matrix", "read_table", "typed_table"]
 
 BYTES_PER_TEXT = 20  # for a cell that is no number, besides its place in the frame
 
@@ -88,22 +91,37 @@ def _chunks(path: Path, options: TableOptions, at_once: bool) -> Iterator[pd.Dat
 
 
 def _opened(path: Path, options: TableOptions, at_once: bool) -> Iterator[pd.DataFrame]:
-    try:
+    with _naming(path):
         chunks = open_chunks(path, options, at_once)
-        if at_once:
-            held = list(_within_memory(chunks))
-            chunks = iter([join_chunks(held)] if held else [])
-            del held
-        yield from chunks
+        if not at_once:
+            yield from chunks
+            return
+        chunks = _within_memory(chunks)
+        first = next(chunks, None)
+        if first is not None:
+            yield join_chunks(chain([first], chunks))
+
+
+@one_at_a_time
+def read_matrix(path: Path, options: TableOptions) -> tuple[NamedMatrix, pd.DataFrame] | None:
+    """A sparse file's inputs and labels, far sooner than as one frame; or None for any other file."""
+    with _naming(path):
+        return open_matrix(path, options)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ValueError(f"Cannot read {path.name}: {error}") from error
 
 
 def _within_memory(chunks: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Short cells take more room as numbers than as text. Joining the chunks takes that room twice."""
+    """Short cells take more room as numbers than as text. Their encoding takes as much again."""
     size = 0
     for frame in chunks:
-        if not _is_sparse(frame):
+        if not is_sparse_frame(frame):
             texts = frame.shape[1] - frame.select_dtypes("number").shape[1]
             size += len(frame) * (8 * frame.shape[1] + BYTES_PER_TEXT * texts)
             check_memory(2 * size, "its cells", "Train a network on it with --out-of-core, or take a part of it.")
@@ -115,15 +133,11 @@ def _with_ends(chunks: Iterator[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, b
     frame = next(chunks, None)
     while frame is not None:
         following = next(chunks, None)
-        if following is not None and len(following) <= remarks.MOST_NOTES and not _is_sparse(frame):
+        if following is not None and len(following) <= remarks.MOST_NOTES and not is_sparse_frame(frame):
             frame = join_chunks([frame, following])
             continue
         yield frame, following is None
         frame = following
-
-
-def _is_sparse(frame: pd.DataFrame) -> bool:
-    return bool(frame.shape[1]) and isinstance(frame.iloc[:, 0].dtype, pd.SparseDtype)
 
 
 class _Cleaner:
@@ -133,7 +147,7 @@ class _Cleaner:
         found = Conventions.of(first)
         self.every_row = options.every_row
         self.is_whole = is_whole
-        self.is_sparse = _is_sparse(first)
+        self.is_sparse = is_sparse_frame(first)
         self.empty_rows = 0
         self.names = {name: name for name in first} if self.is_sparse else _used_columns(first, found.has_header)
         sample = first if self.is_sparse else self._renamed(first.head(200))

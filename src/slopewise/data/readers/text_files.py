@@ -5,9 +5,10 @@ from __future__ import annotations
 import codecs
 import functools
 import io
+import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -16,8 +17,9 @@ import charset_normalizer
 
 from slopewise.data.readers.packing import unpacked
 from slopewise.errors import notify
-from slopewise.host.memory import check_memory
+from slopewise.host.memory import check_memory, memory_limit
 
+BLOCK_BYTES = 2**18  # so that a block stays in cache between the looks at it
 FOREIGN_BYTES = 2**20  # of later lines that are not ASCII, to judge the encoding by
 CURE = "--encoding, such as cp1250, cp1251, cp1254, shift_jis or gbk"
 _FOREIGN_LINE = re.compile(rb"^[^\n\x80-\xff]*+[\x80-\xff].*+\n", re.MULTILINE)
@@ -28,7 +30,7 @@ class Survey(NamedTuple):
     is_whole: bool
     foreign: bytes
     has_quotes: bool
-    nul_row: int | None  # of the first zero byte past the head
+    nul_at: int | None  # the place of the first zero byte past the head
 
 
 @functools.lru_cache(maxsize=2)
@@ -41,20 +43,27 @@ def _survey(path: Path, stamp: tuple[int, int], head_bytes: int, must_fit: bool)
             return Survey(head, True, b"", has_quotes, None)
         head += file.readline(head_bytes)
         size = len(head)
-        rows = head.count(b"\n")
         foreign = b""
-        nul_row = None
-        while block := file.read(head_bytes) + file.readline(head_bytes):
+        nul_at = None
+        limit = memory_limit() if must_fit else math.inf
+        while block := file.read(BLOCK_BYTES) + file.readline(head_bytes):
+            if nul_at is None and b"\0" in block:
+                nul_at = size + block.index(b"\0")
             size += len(block)
-            if must_fit:
+            if size > limit:
                 check_memory(size, "its text", "Train a network on it with --out-of-core, or take a part of it.")
             has_quotes = has_quotes or b'"' in block
             if len(foreign) < FOREIGN_BYTES and not block.isascii():
                 foreign += b"".join(_FOREIGN_LINE.findall(block + b"\n"))
-            if nul_row is None and b"\0" in block:
-                nul_row = rows + block.count(b"\n", 0, block.index(b"\0")) + 1
-            rows += block.count(b"\n")
-    return Survey(head, False, foreign, has_quotes, nul_row)
+    return Survey(head, False, foreign, has_quotes, nul_at)
+
+
+def _row_at(path: Path, place: int) -> int:
+    rows = 1
+    with unpacked(path) as file:
+        for start in range(0, place, BLOCK_BYTES):
+            rows += file.read(min(BLOCK_BYTES, place - start)).count(b"\n")
+    return rows
 
 
 @dataclass(frozen=True)
@@ -76,9 +85,11 @@ class TextFile:
         with _naming_bad_bytes(name):
             head = codecs.getincrementaldecoder(name)().decode(found.head, found.is_whole)
         head = head.replace("\r\n", "\n").replace("\r", "\n")
-        nul_row = None if name.startswith(("utf-16", "utf-32")) else found.nul_row
+        nul_row = None
         if "\0" in head:
             nul_row = head.count("\n", 0, head.index("\0")) + 1
+        elif found.nul_at and not name.startswith(("utf-16", "utf-32")):
+            nul_row = _row_at(path, found.nul_at)
         if nul_row:
             raise ValueError(
                 f"row {nul_row} holds a NUL character, so it is not text, or is damaged. Remove it; or if the file is "
@@ -93,12 +104,19 @@ class TextFile:
         return TextFile(path, name, head, found.is_whole, found.has_quotes)
 
     @contextmanager
-    def opened(self) -> Iterator[TextIO]:
-        if self.is_whole:
-            yield io.StringIO(self.head)
-            return
-        with unpacked(self.path) as file, _naming_bad_bytes(self.encoding):
-            yield io.TextIOWrapper(file, self.encoding)  # type: ignore[arg-type]
+    def opened(self, skipped_lines: int = 0, newline: str | None = None) -> Iterator[TextIO]:
+        """`newline` is that of `open`."""
+        with ExitStack() as stack:
+            stream: TextIO
+            if self.is_whole:
+                stream = io.StringIO(self.head)
+            else:
+                file = stack.enter_context(unpacked(self.path))
+                stack.enter_context(_naming_bad_bytes(self.encoding))
+                stream = io.TextIOWrapper(file, self.encoding, newline=newline)  # type: ignore[arg-type]
+            for _ in range(skipped_lines):
+                stream.readline()
+            yield stream
 
     def read(self) -> str:
         with self.opened() as stream:
@@ -106,14 +124,16 @@ class TextFile:
 
 
 def _assumed_encoding(survey: Survey, advice: str) -> str:
-    sample = survey.head
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample = sample[: 2**16]  # its lines do not end where their bytes seem to
-    else:
-        sample += survey.foreign
-    best = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if survey.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf_16"  # its head may end within a character, which the library would refuse
+    sample = survey.head + survey.foreign
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    best = matches.best()
     if best is None:
         raise ValueError(f"it is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with {CURE}. {advice}")
+    # The library goes by how much like prose each reading is, which a table is not.
+    if best.encoding == "cp1252" and any("utf_8" in match.could_be_from_charset for match in matches):
+        return "utf_8"
     return best.encoding
 
 

@@ -9,24 +9,27 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from slopewise.data.forms import Table, UserData, unmasked
+from slopewise.data.forms import NamedMatrix, Table, UserData, unmasked
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.schema import Kinds, Schema, as_frame
+from slopewise.data.views import FramePart, Numbers, SideBySide, column_of
 from slopewise.host.filters import filters_lock, one_at_a_time
 
 
 class Parts(NamedTuple):
-    numbers: np.ndarray  # with NaN for gaps
+    numbers: Numbers  # with NaN for gaps
     names: list[str] | None = None  # of the column that each number came from
     categories: tuple[tuple[np.ndarray, tuple[float, ...]], ...] = ()  # level numbers, and each level's share
     texts: tuple[sparse.csr_array, ...] = ()
 
 
 def as_table(X: UserData) -> Table:
-    """A pandas frame, a CSR matrix or a two-dimensional array of numbers, with at least one row and column."""
+    """A frame or a part of one, a CSR matrix or a two-dimensional array of numbers. It is not empty."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # checking takes longer than a small network takes for a row
+    if isinstance(X, FramePart | NamedMatrix):
+        return X
     return _checked_table(X)
 
 
@@ -53,12 +56,14 @@ def is_sparse(table: Table) -> bool:
 
 
 def blame(parts: Parts, first_row: int, scaled: np.ndarray) -> str:
-    infinite = np.argwhere(np.isinf(parts.numbers))
+    infinite = np.argwhere(np.isinf(parts.numbers[:]))
     row, column = infinite[0] if len(infinite) else np.argwhere(~np.isfinite(scaled))[0] + (first_row, 0)
     where = f"Column {parts.names[column]!r}" if parts.names else f"Column {column} of X"
     if len(infinite):
         return f"{where} has an infinite value (inf) at index {row}. Use a number, or NaN for a gap."
-    return f"{where} has {parts.numbers[row, column]:g} at index {row}, which is too large for {scaled.dtype}."
+    return (
+        f"{where} has {column_of(parts.numbers, column)[row]:g} at index {row}, which is too large for {scaled.dtype}."
+    )
 
 
 def check_width(table: Table, width: int, owner: str) -> None:
@@ -69,6 +74,10 @@ def check_width(table: Table, width: int, owner: str) -> None:
 def _parts(schema: Schema | None, table: Table, is_new: bool) -> Parts:
     if schema is None:
         return Parts(table)
+    rows = None
+    if isinstance(table, FramePart):
+        rows = table.rows
+        table = table.frame
     numbers = [np.empty((len(table), 0))]
     names = []
     categories = []
@@ -76,22 +85,25 @@ def _parts(schema: Schema | None, table: Table, is_new: bool) -> Parts:
     for column, cells in schema.match(table):
         if isinstance(column, CategoryColumn):
             found = column.read(cells)
-            categories.append((found, column.shares))
+            categories.append((found if rows is None else found[rows], column.shares))
         elif isinstance(column, TextColumn):
             found = column.read(cells)
-            texts.append(found)
+            texts.append(found if rows is None else found[rows])
         elif isinstance(column, NumericColumn):
             found = column.read(cells)
             numbers.append(found)
             names += [column.name] * found.shape[1]
         if is_new:
             column.report_surprises(cells, found)
-    return Parts(np.hstack(numbers), names, tuple(categories), tuple(texts))
+    return Parts(SideBySide.of(numbers, rows), names, tuple(categories), tuple(texts))
 
 
 @one_at_a_time
 def fit_parts(table: Table, kinds: Kinds | None) -> tuple[Schema | None, Parts]:
     """The schema of a result of `as_table`, or None for an array of numbers; and its parts."""
+    if isinstance(table, FramePart):
+        part_schema = Schema.fit(table.frame, kinds, rows=table.rows)
+        return part_schema, _parts(part_schema, table, is_new=False)
     if kinds and not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(table)
     schema = Schema.fit(table, kinds) if isinstance(table, pd.DataFrame) else None
@@ -100,7 +112,7 @@ def fit_parts(table: Table, kinds: Kinds | None) -> tuple[Schema | None, Parts]:
 
 def read_parts(schema: Schema | None, numbers: int, X: UserData, owner: str) -> Parts:
     """The parts of new rows. Columns without names are taken in the order of training."""
-    table = as_table(X)
+    table = as_table(X.whole() if isinstance(X, FramePart) else X)
     if schema is None and type(table) is np.ndarray and table.shape[1] == numbers:
         return Parts(table)
     return _matched_parts(schema, numbers, table, owner)

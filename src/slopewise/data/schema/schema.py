@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 
 from slopewise.data.cells import Cells
@@ -48,7 +49,10 @@ class Schema(Part):
     has_header: bool = True  # whether the training table named its columns
 
     @staticmethod
-    def fit(frame: pd.DataFrame, kinds: Kinds | None = None, may_be_empty: bool = False) -> Schema:
+    def fit(
+        frame: pd.DataFrame, kinds: Kinds | None = None, may_be_empty: bool = False, rows: np.ndarray | None = None
+    ) -> Schema:
+        """`rows` are the positions of those to learn from, if not all."""
         if frame.columns.has_duplicates:
             raise ValueError(f"Two columns are named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one.")
         given = {find_column(frame, name): kind for name, kind in (kinds or {}).items()}
@@ -58,7 +62,8 @@ class Schema(Part):
         named = dict(zip(frame, names_as_text(frame), strict=True))
 
         def cells_of(name: Hashable) -> Cells:
-            return Cells(frame[name].rename(named[name]), conventions)
+            column = frame[name] if rows is None else frame[name].iloc[rows]
+            return Cells(column.rename(named[name]), conventions)
 
         columns = [fit_column(cells_of(name), given.get(name)) for name in frame]
         schema = Schema(tuple(columns), conventions.has_header)

@@ -11,12 +11,13 @@ from scipy import sparse
 
 from slopewise.data.encoding.contract import Settings, blank_table, numbered_names
 from slopewise.data.encoding.features import as_csr
-from slopewise.data.forms import Table, UserData
+from slopewise.data.forms import Table, UserData, names_of
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.onnx import Categories, read_columns
 from slopewise.data.schema.parts import Parts, as_table, blame, check_width, fit_parts, is_sparse, read_parts
 from slopewise.data.schema.schema import Kind, Schema
+from slopewise.data.views import column_of
 from slopewise.errors import notify
 from slopewise.files.parts import Part
 from slopewise.host.forks import import_late
@@ -58,7 +59,7 @@ class BinEncoding(Part):
         kept = None
         names = None
         if is_sparse(table):
-            names = tuple(map(str, table)) if isinstance(table, pd.DataFrame) else None
+            names = names_of(table)
             matrix = as_csr(table, names)
             kept = _commonest_columns(matrix)
             parts = Parts(np.empty((table.shape[0], 0)), texts=(matrix[:, kept],))
@@ -141,7 +142,9 @@ class BinEncoding(Part):
             features = slice(at, at + block.shape[1])
             at = features.stop
             if not _write(block, self.edges[features], columns[features], first_row, threads):
-                raise ValueError(blame(parts, 0, block) if block is parts.numbers else "X has an infinite value (inf).")
+                raise ValueError(
+                    blame(parts, 0, block[:]) if block is parts.numbers else "X has an infinite value (inf)."
+                )
         for codes, shares in parts.categories:
             for part in spans(max(len(shares), 1), MOST_BINS):
                 is_here = (codes >= part.start) & (codes < part.stop)
@@ -165,7 +168,7 @@ def _edges(parts: Parts, settings: Settings, word_bins: int) -> np.ndarray:
     def padded_edges(place: tuple[sparse.csc_array | None, int]) -> np.ndarray:
         block, at = place
         if block is None:
-            edges = edges_of(_floats(parts.numbers[:, at][rows]), settings.bins)
+            edges = edges_of(_floats(column_of(parts.numbers, at)[rows]), settings.bins)
         else:
             stored = block.data[block.indptr[at] : block.indptr[at + 1]]
             zeros = [0] if len(stored) < len(rows) else []

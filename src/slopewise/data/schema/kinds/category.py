@@ -100,7 +100,7 @@ class CategoryColumn(Column):
         if len(unknown) > (2 * usual * len(found) + 5 if has_rare_levels else 0):
             example = repr(shortened(spelling.tidy(cells.series.iloc[unknown[0]]), 40))
             known = ", ".join(repr(shortened(level, 20)) for level in self.levels[:4] if level)
-            advice = f"They count as neutral. If they are spelled otherwise there ({known}, ...), correct them."
+            advice = f"Such a cell counts as neutral. If training spelled it otherwise ({known}, ...), correct it."
             surprises.report(Surprise(self.name, "never seen in training", advice, example, len(unknown)))
 
     def output_names(self) -> list[str]:
