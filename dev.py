@@ -55,6 +55,7 @@ def test_lowest(arguments):
     """Run the tests on the lowest version of each dependency. It needs Python 3.11 or 3.12."""
     dependencies = tomllib.loads(PROJECT.read_text("utf-8"))["project"]["dependencies"]
     pins = [each.replace(">=", "==") for each in dependencies]
+    pins.append("pyarrow==18.1")  # a hosted notebook has it, and pandas then offers its types
     run_tests(prepare("test", name=".venv-lowest", pins=pins), arguments)
 
 

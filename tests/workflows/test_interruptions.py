@@ -1,6 +1,8 @@
 """Wherever Ctrl-C comes, the work that has finished is kept."""
 
+import inspect
 import itertools
+import sys
 import threading
 
 import numpy as np
@@ -145,3 +147,48 @@ def test_folds_on_other_threads_stop_too(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         cross_validate(endless, make_folds(Rows.of(X, DATA.y), 2, 0, is_classification=False))
     assert ended.wait(120)
+
+
+class Interrupter:
+    """Ctrl-C at the start of one of our functions, as a signal may come at any of them."""
+
+    def __init__(self, after):
+        self.calls = 0
+        self.after = after
+
+    def __call__(self, frame, event, _):
+        # A generator may only be being closed, where Python would print the interruption and go on.
+        is_generator = frame.f_code.co_flags & inspect.CO_GENERATOR
+        if frame.f_globals.get("__name__", "").startswith("slopewise") and not is_generator:
+            self.calls += 1
+            if self.calls == self.after:
+                raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("options", [{"model": "linear", "alpha": 0.1}, {"model": "trees", "n_trees": 3}])
+def test_ctrl_c_at_any_moment_leaves_a_whole_model_and_nothing_else(options, tmp_path):
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(60, 3))
+    out = tmp_path / "model.slopewise"
+
+    def train(after):
+        sw.LinearRegressor(alpha=0.1).fit(X, -X[:, 0]).save(out)
+        interrupter = Interrupter(after)
+        earlier = sys.gettrace()
+        sys.settrace(interrupter)
+        try:
+            sw.train((X, X[:, 0]), out=out, folds=1, n_threads=1, **options)
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(earlier)
+        assert list(tmp_path.iterdir()) == [out]
+        is_new = np.corrcoef(sw.load(out).predict(X), X[:, 0])[0, 1] > 0
+        return interrupter.calls, bool(is_new)
+
+    train(None)  # what is done once in a process would count too
+    calls, _ = train(None)
+    kept = [train(int(moment))[1] for moment in np.sort(generator.integers(1, calls, 30))]
+    assert not kept[0]
+    assert kept[-1]
+    assert kept[kept.index(True) + 3 :] == [True] * len(kept[kept.index(True) + 3 :])

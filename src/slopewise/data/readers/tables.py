@@ -149,6 +149,7 @@ class _Cleaner:
         self.is_whole = is_whole
         self.is_sparse = is_sparse_frame(first)
         self.empty_rows = 0
+        self.has_begun = False
         self.names = {name: name for name in first} if self.is_sparse else _used_columns(first, found.has_header)
         sample = first if self.is_sparse else self._renamed(first.head(200))
         self.conventions = options.spellings.added_to(found, sample, source)
@@ -196,10 +197,12 @@ class _Cleaner:
         return frame.drop(index=frame.index[rows])
 
     def _without_empty_rows(self, frame: pd.DataFrame, is_last: bool) -> pd.DataFrame:
-        """Those at the very end are only what a spreadsheet leaves behind, and are not counted."""
+        """Those at either end only set the table off, or are what a spreadsheet leaves behind, and are not counted."""
         rows = remarks.empty_rows(frame)
         at_end = int((rows == np.arange(len(frame) - len(rows), len(frame))).sum()) if is_last else 0
-        self.empty_rows += len(rows) - at_end
+        at_start = 0 if self.has_begun else int((rows == np.arange(len(rows))).sum())
+        self.has_begun = self.has_begun or at_start < len(frame)
+        self.empty_rows += max(len(rows) - at_start - at_end, 0)
         if is_last and self.empty_rows:
             notify(f"Left out {counted(self.empty_rows, 'row')} of nothing but gaps.")
         return frame.drop(index=frame.index[rows]) if len(rows) else frame
