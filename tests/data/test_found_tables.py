@@ -231,6 +231,59 @@ def test_one_column_may_have_a_unit_and_rows_may_have_names(tmp_path):
     assert_is_the_table(sw.read_table(saved(tmp_path, ['"size" "rooms" "town"', *named])).iloc[:, 1:])
 
 
+@pytest.mark.parametrize("periods", [["2018", "2019"], ["2020", "2015", "2010"], ["Jan-21", "Feb-21", "Mar-21"]])
+def test_periods_may_name_the_columns(periods, tmp_path):
+    rows = [",".join([f"Town {size}", f"T{size}", "Sales", *[f"{size}.5"] * len(periods)]) for size in SIZES]
+    frame = sw.read_table(saved(tmp_path, [",".join(["Town", "Code", "Measure", *periods]), *rows]))
+    assert (list(frame)[3:], len(frame)) == (periods, COUNT)
+    assert len(sw.read_table(saved(tmp_path, [f"{1990 + size},{1991 + size},{size}" for size in SIZES]))) == COUNT
+
+
+def test_a_comment_that_does_not_fit_the_columns_names_none(tmp_path):
+    frame = sw.read_table(saved(tmp_path, ["#   in metres", *(f"{size} {size % 5} {size * 2}" for size in SIZES)]))
+    assert list(frame) == ["column_1", "column_2", "column_3"]
+
+
+def test_a_word_after_some_rows_of_numbers_is_a_column_of_its_own(tmp_path):
+    rows = [f"  {size}  {size % 5}  {size}.5{'  Provisional' * (at > COUNT - 8)}" for at, size in enumerate(SIZES)]
+    frame = sw.read_table(saved(tmp_path, ["  size rooms rain", *rows]))
+    assert frame["rain"].tolist() == (SIZES + 0.5).tolist()
+    assert frame["column_4"].count() == 7
+
+
+def test_facts_about_each_series_are_left_out(tmp_path):
+    facts = ["Unit,Hours,Hours", "Frequency,Day,Day", "Observations,48,48", "Series,A1X,A2X"]
+    days = pd.date_range("2020-01-01", periods=COUNT).strftime("%Y-%m-%d")
+    rows = [f"{day},{size},{2 * size}" for day, size in zip(days, SIZES, strict=True)]
+    frame, notices = told(sw.read_table, saved(tmp_path, [",Shops,Farms", *facts, *rows]))
+    assert frame["Shops"].tolist() == SIZES.tolist()
+    assert "Rows 2 to 5" in notices
+
+
+def test_a_survey_may_have_a_single_answer(tmp_path):
+    codes = ",".join(f'"{{""ImportId"":""Q{at}""}}"' for at in range(3))
+    frame = sw.read_table(saved(tmp_path, [HEADER, "How large?,How many?,Where?", codes, LINES[0]]))
+    assert frame.iloc[0].tolist() == TABLE.iloc[0].tolist()
+    assert len(frame) == 1
+
+
+def test_upper_names_footnotes_and_a_total_that_does_not_add_up(tmp_path):
+    rows = [f"Town {size},{size},{2 * size},{size % 5}" for size in SIZES]
+    head = [",Real,Total,Bond", "Town,Price,Price,Yield"]
+    for foot in (["Footnotes:,,,", "1,Without the farms.,,", "Quality:,,,"], ["Account Total,,,0"]):
+        frame, notices = told(sw.read_table, saved(tmp_path, ["Prices,,,", *head, *rows, *foot]))
+        assert (list(frame), len(frame)) == (["Town", "Real Price", "Total Price", "Bond Yield"], COUNT)
+        assert "left out" in notices
+
+
+def test_lists_of_measurements_are_told_of(tmp_path):
+    records = [{"place": [size + 0.5, -1.5], "y": size} for size in SIZES.tolist()]
+    path = saved(tmp_path, [json.dumps(records)], "table.json")
+    duckdb.sql(f"COPY (FROM '{path}') TO '{tmp_path / 'table.parquet'}'")
+    for each in (path, tmp_path / "table.parquet"):
+        assert "'place' holds lists of numbers" in told(sw.read_table, each)[1]
+
+
 def workbook(rows):
     book = pytest.importorskip("openpyxl").Workbook()
     for row in rows:

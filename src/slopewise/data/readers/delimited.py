@@ -27,7 +27,7 @@ from slopewise.data.readers.header import (
     names_a_measure,
 )
 from slopewise.data.readers.options import TableOptions
-from slopewise.data.readers.separators import find_quoting, find_separator, split_lines
+from slopewise.data.readers.separators import find_quoting, find_separator, is_flagged, split_lines
 from slopewise.data.readers.text_files import TextFile
 from slopewise.errors import notify
 
@@ -181,7 +181,8 @@ def _commented_names(line: str, rows: list[list[str]], separator: str) -> list[s
     """The last comment's cells, if they name the columns, as NumPy's do; or if a name only begins like a comment."""
     below = [row for row in rows if row]
     cells = next(split_lines([line], separator, csv.QUOTE_MINIMAL))
-    if separator == " " and len(cells) == len(below[0]) + 1 and _COMMENT.fullmatch(cells[0]):
+    counts_rows = [row[0] for row in below[:2]] in (["0", "1"], ["1", "2"])  # so that # may be its name
+    if separator == " " and _COMMENT.fullmatch(cells[0]) and (len(cells) > len(below[0]) or not counts_rows):
         cells = cells[1:]
     if len(cells) != len(below[0]) or names_a_measure(below):
         return []
@@ -209,7 +210,7 @@ def _is_plain(cells: tuple[str, ...]) -> bool:
 def _check_widths(header: Row, rows: list[list[str]], first_number: int, separator: str) -> None:
     """A few rows that run past the header have a stray separator, and their cells are in the wrong columns."""
     for number, row in enumerate(rows, first_number):
-        if any(map(str.strip, row[len(header) :])):
+        if any(map(str.strip, row[len(header) :])) and not (separator == " " and is_flagged(row, len(header))):
             raise ValueError(
                 f"row {number} has {len(row)} cells, but the header has {len(header)}. Name every column, and put "
                 f"quotes around any value that holds {separator!r}. If the header is lower down, give --skip-rows."

@@ -17,6 +17,7 @@ SAMPLE_ROWS = 1000
 JUDGED_CELLS = 20_000  # of the body, to learn what its columns hold
 MOST_PREAMBLE_ROWS = 60
 MOST_EXTRA_ROWS = 4
+LEAST_FACTS = 3
 Row = Sequence[str]
 
 
@@ -35,8 +36,16 @@ class Heading(NamedTuple):
 
 def is_value(cell: str) -> bool:
     """Whether the cell is a number or a date, rather than a word or a gap."""
+    return _is_number(cell) or looks_like_date(cell)
+
+
+def _is_number(cell: str) -> bool:
     readings = (spelling.read_number(cell, mark) for mark in ".,")
-    return any(number is not None and not math.isnan(number) for number in readings) or looks_like_date(cell)
+    return any(number is not None and not math.isnan(number) for number in readings)
+
+
+def _is_date(cell: str) -> bool:
+    return looks_like_date(cell) and not _is_number(cell)
 
 
 def _is_filled(cell: str) -> bool:
@@ -82,6 +91,9 @@ def find_heading(rows: Sequence[Row], header: bool | None, is_at_top: bool = Fal
     body = Body(rows[start:])
     stacked = None
     if header is not False:
+        described = _above_descriptions(rows, body) or _above_import_codes(rows, start)
+        if described and (described.start == 0 or not is_at_top):
+            return described
         stacked = _stacked(rows, body, start, is_at_top)
     if stacked:
         start, names = stacked
@@ -132,6 +144,30 @@ def _below_preamble(rows: Sequence[Row], body: Body, start: int) -> int:
     return candidates[0] if candidates else start
 
 
+def _above_descriptions(rows: Sequence[Row], body: Body) -> Heading | None:
+    """Series by date may have a block of facts under their names, each with its label among the dates."""
+    if 0 not in body.measured:
+        return None
+    first = next((at for at, row in enumerate(rows[:MOST_PREAMBLE_ROWS]) if is_value(_cell(row, 0))), 0)
+    start = first
+    while start and body.is_named_by(rows[start - 1]) and (start == first or _is_filled(_cell(rows[start], 0))):
+        start -= 1
+    facts = list(range(start + 1, first))
+    if len(facts) < LEAST_FACTS or not _is_date(_cell(rows[first], 0)) or body.holds(rows[start]):
+        return None
+    if len(facts) <= MOST_EXTRA_ROWS and not any(body.holds(rows[at]) for at in facts):
+        return None
+    return Heading(list(rows[start]), start, first, facts)
+
+
+def _above_import_codes(rows: Sequence[Row], start: int) -> Heading | None:
+    """A survey's export has its questions and then a JSON object under each name, however few the answers are."""
+    codes = rows[start + 2] if start + 3 < len(rows) else ()
+    if codes and all(cell.startswith('{"') for cell in codes) and not _cell(rows[start + 1], 0).startswith("{"):
+        return Heading(list(rows[start]), start, start + 3, [start + 1, start + 2])
+    return None
+
+
 def _stacked(rows: Sequence[Row], body: Body, start: int, is_at_top: bool) -> tuple[int, list[str]] | None:
     """Two rows that name the columns only together, as "People" above "men" and "women" does."""
     first = _first_data_row(rows, body, start)
@@ -142,7 +178,8 @@ def _stacked(rows: Sequence[Row], body: Body, start: int, is_at_top: bool) -> tu
     only_upper = sum(bool(upper and not lower) for upper, lower in pairs)
     only_lower = sum(bool(lower and not upper) for upper, lower in pairs)
     together = sum(bool(upper or lower) for upper, lower in pairs)
-    if not only_upper or not only_lower or together < body.usual or _count(rows[above[0]]) < 2:
+    needs_both = only_upper and only_lower and together >= body.usual
+    if _count(rows[above[0]]) < 2 or not (needs_both or (above[0] < start and _completes(pairs, body))):
         return None
     names = []
     group = ""
@@ -152,6 +189,18 @@ def _stacked(rows: Sequence[Row], body: Body, start: int, is_at_top: bool) -> tu
         if not lower:
             group = ""
     return above[0], names
+
+
+def _completes(pairs: list[tuple[str, str]], body: Body) -> bool:
+    """Whether the upper row is more than a title, though the lower has a cell over each column of numbers.
+
+    It leaves the first columns to the lower, whose cells repeat or are as few as its own.
+    """
+    lowers = [lower for _, lower in pairs if lower]
+    if pairs[0][0] or not all(pairs[at][1] for at in body.measured if at) or any(is_value(x) for x, _ in pairs):
+        return False
+    is_alike = all(bool(upper) == bool(lower) for upper, lower in pairs)
+    return len(set(lowers)) < len(lowers) or (is_alike and len(lowers) < body.usual - 1)
 
 
 def _is_extra(row: Row, below: Sequence[Row], body: Body) -> bool:
@@ -187,7 +236,7 @@ def has_header(rows: Sequence[Row]) -> bool:
     first = rows[0]
     if len(rows) == 1:
         return not any(map(is_value, first))
-    if names_a_measure(rows):
+    if names_a_measure(rows) or _names_periods(rows):
         return True
     like = 0
     unlike = 0
@@ -203,6 +252,24 @@ def has_header(rows: Sequence[Row]) -> bool:
     whole = [int(cell) for cell in map(str.strip, first) if cell.isdecimal() and len(cell) < 9]
     is_counted = len(whole) >= max(3, len(first) - 2) and all(b == a + 1 for a, b in itertools.pairwise(whole))
     return is_counted or like <= unlike
+
+
+def _names_periods(rows: Sequence[Row]) -> bool:
+    """Whether the first row has dates above plain numbers, or years in a row above numbers that are none."""
+    dates = [at for at, cell in enumerate(rows[0]) if _is_date(cell)][:10]
+    columns = [_filled_below(rows, at) for at in dates]
+    if len(dates) > 1 and any(columns) and all(_is_number(cell) for column in columns for cell in column[:5]):
+        return True
+    years = [at for at, cell in enumerate(rows[0]) if _is_year(cell)]
+    steps = {int(rows[0][after]) - int(rows[0][at]) for at, after in itertools.pairwise(years)}
+    below = [cell for at in years for cell in _filled_below(rows, at)]
+    if len(years) < 2 or len(steps) > 1 or abs(min(steps)) not in (1, 5, 10) or not _are_values(below):
+        return False
+    return 10 * sum(map(_is_year, below)) < len(below) and not any(map(is_value, rows[0][years[-1] + 1 :]))
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isascii() and cell.isdecimal() and 1800 <= int(cell) <= 2100
 
 
 def names_a_measure(rows: Sequence[Row]) -> bool:

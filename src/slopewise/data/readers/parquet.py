@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from slopewise.data.readers.records import named
+from slopewise.data.readers.records import named, notify_of_vectors
 
 if TYPE_CHECKING:
     import duckdb
@@ -51,6 +51,8 @@ def _columns(connection: duckdb.DuckDBPyConnection, literal: str) -> list[str]:
             continue
         quoted = '"' + name.replace('"', '""') + '"'
         if kind.endswith("]"):
+            if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
+                notify_of_vectors(name)
             columns.append(f"array_to_string(CAST({quoted} AS VARCHAR[]), ' ') AS {quoted}")
         elif kind.startswith(("STRUCT", "MAP", "UNION", "BLOB")):
             columns.append(f"CAST({quoted} AS VARCHAR) AS {quoted}")

@@ -119,5 +119,13 @@ def _frame_of(records: list[Json]) -> pd.DataFrame:
         raise ValueError("each of its records must be a JSON object, with a column's name for each value.")
     frame = pd.json_normalize(records)
     for name in frame.select_dtypes(object, exclude="string"):
+        lists = frame[name].head(100).tolist()
+        if _all_are(list, lists) and any(isinstance(item, float) for cell in lists for item in cell):
+            notify_of_vectors(name)
         frame[name] = [" ".join(map(str, cell)) if isinstance(cell, list) else cell for cell in frame[name]]
     return frame
+
+
+def notify_of_vectors(name: object) -> None:
+    """A list of tags does well as text, but one of measurements does not."""
+    notify(f"Column {name!r} holds lists of numbers, which are read as text. Give each number a column of its own.")

@@ -12,13 +12,13 @@ from slopewise.data import spelling
 from slopewise.data.cells import AmbiguityError, Cells
 from slopewise.data.conventions import Conventions
 
-MOST_NOTES = 30
+MOST_NOTES = 60
 MOST_LEADING = 2  # rows of totals and means above the data
 MOST_TRAILING = 3
 LEAST_BODY = 4
 PARSED_ROWS = 50_000  # in a longer table, only the columns that are numbers already are added up
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
-_NOTE = re.compile(r"```|#\s|//|\*|©|(source|note)s?\b.*[:.]", re.IGNORECASE)
+_NOTE = re.compile(r"```|#\s|//|\*|©|_{3}|(source|note|footnote)s?\b.*[:.]", re.IGNORECASE)
 
 
 def filled_cells(frame: pd.DataFrame) -> np.ndarray:
@@ -65,7 +65,19 @@ def count_notes(frame: pd.DataFrame) -> int:
                 break
             has_note = True
         count += 1
-    return count if has_note else 0
+    return max(count if has_note else 0, _count_under_heading(tail, filled))
+
+
+def _count_under_heading(tail: pd.DataFrame, filled: np.ndarray) -> int:
+    """From a line such as "Notes:" on, if nothing below it reaches the table's third column."""
+    count = 0
+    for row in range(len(tail) - 1, -1, -1):
+        if filled.shape[1] < 4 or filled[row, 2:].any():
+            break
+        text = spelling.tidy(tail.iloc[row, 0])
+        if text.endswith(":") and _NOTE.match(text) and not filled[row, 1]:
+            count = len(tail) - row
+    return count
 
 
 def _is_split_note(first: object, filled: np.ndarray) -> bool:
@@ -90,7 +102,8 @@ def is_called_total(frame: pd.DataFrame) -> bool:
     if len(frame) < 6 or frame.shape[1] < 2 or last.empty:
         return False
     opening = spelling.fold(last.iloc[0])
-    if not _TOTAL.fullmatch(opening):
+    is_sparser = 2 * len(last) <= frame.iloc[:200].count(axis=1).median() + 1
+    if not (_TOTAL.fullmatch(opening) or (is_sparser and _TOTAL.fullmatch(opening.rpartition(" ")[2]))):
         return False
     return opening not in map(spelling.fold, frame[last.index[0]].iloc[:-1].unique())
 

@@ -7,13 +7,14 @@ import importlib.util
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 
 from slopewise.data.readers.text_files import TextFile
 
 SEPARATORS = "\t", ";", "|", ",", " "
 LONGEST_CELL = 2**30
+_FLAGGED_NUMBER = re.compile(r"-?\d[\d.]*[*#]?|-+")
 _SPACED_NUMBERS = re.compile(r" *-?\d[\d.]*(?: {2,}-?\d[\d.]*)+ *")
 
 
@@ -63,10 +64,15 @@ def find_separator(lines: list[str]) -> str:
     return good[0] if good else max(fair, key=evenness.__getitem__, default=",")
 
 
+def is_flagged(row: Sequence[str], width: int) -> bool:
+    """Whether it is so many numbers and then one word, as a row that is marked "Provisional" is."""
+    return len(row) == width + 1 > 3 and row[-1].isalpha() and all(map(_FLAGGED_NUMBER.fullmatch, row[:-1]))
+
+
 def _evenness(lines: list[str], separator: str) -> float:
     quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
     rows = itertools.islice(split_lines(lines, separator, quoting), 200)
-    widths = [len(row) for row in rows if any(map(str.strip, row))]
+    widths = [len(row) - (separator == " " and is_flagged(row, len(row) - 1)) for row in rows if "".join(row).strip()]
     wide = Counter(width for width in widths if width > 1)
     if not wide:
         return 0.0

@@ -20,8 +20,11 @@ def above_data(above: Sequence[str], rows: Sequence[Row], heading: Heading) -> l
     lines = [*above, *(" ".join(row) for row in rows[: heading.start])]
     said = [line for line in lines if line.strip()]
     found = [described(1, len(lines), "above the table", said[:1])] if said else []
-    for at in heading.extra:
-        number = len(above) + at + 1
-        notify(f"Row {number} seems to hold units, or more of the header, and is left out.")
+    numbers = [len(above) + at + 1 for at in heading.extra]
+    if len(numbers) > 2:
+        notify(f"Rows {numbers[0]} to {numbers[-1]} seem to hold more of the header, and are left out.")
+    for number, at in zip(numbers, heading.extra, strict=True):
+        if len(numbers) <= 2:
+            notify(f"Row {number} seems to hold units, or more of the header, and is left out.")
         found.append(described(number, number, "under the names", rows[at]))
     return found

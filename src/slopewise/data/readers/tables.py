@@ -166,7 +166,8 @@ class _Cleaner:
             return self.conventions.attach(frame)
         frame = self._renamed(frame)
         if self.conventions.has_header:
-            frame = self._without(frame, remarks.repeated_headers(frame).tolist(), "the header again")
+            cure = " The rows below are read as more of the same table. If they are another, split the file."
+            frame = self._without(frame, remarks.repeated_headers(frame).tolist(), "the header again", cure)
         if is_last:
             notes = list(range(len(frame) - remarks.count_notes(frame), len(frame)))
             frame = self._without(frame, notes, "a remark")
@@ -182,15 +183,15 @@ class _Cleaner:
             return [len(frame) - 1]
         return rows
 
-    def _without(self, frame: pd.DataFrame, rows: list[int], what: str) -> pd.DataFrame:
+    def _without(self, frame: pd.DataFrame, rows: list[int], what: str, cure: str = "") -> pd.DataFrame:
         if not rows:
             return frame
         said = [row for row in rows if frame.iloc[row].notna().any()]
         numbers = [self.conventions.row_number(frame.iloc[:, 0], row) for row in said]
         if len(numbers) == 1:
-            notify(f"Row {numbers[0]} seems to hold {what}, and is left out.")
+            notify(f"Row {numbers[0]} seems to hold {what}, and is left out.{cure}")
         else:
-            notify(f"{len(numbers):,} rows, from row {numbers[0]} on, seem to hold {what}, and are left out.")
+            notify(f"{len(numbers):,} rows, from row {numbers[0]} on, seem to hold {what}, and are left out.{cure}")
         cells = (frame.iloc[row].dropna().map(spelling.tidy).tolist() for row in said[:5])
         lines = [skipped.described(number, number, what, each) for number, each in zip(numbers, cells, strict=False)]
         self.conventions = replace(self.conventions, skipped=[*self.conventions.skipped, *lines][:20])

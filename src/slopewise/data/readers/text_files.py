@@ -21,7 +21,7 @@ from slopewise.host.memory import check_memory, memory_limit
 
 BLOCK_BYTES = 2**18  # so that a block stays in cache between the looks at it
 FOREIGN_BYTES = 2**20  # of later lines that are not ASCII, to judge the encoding by
-CURE = "--encoding, such as cp1250, cp1251, cp1254, shift_jis or gbk"
+CURE = "--encoding, such as cp1250, cp1251, cp1254, shift_jis, cp949 or gbk"
 _FOREIGN_LINE = re.compile(rb"^[^\n\x80-\xff]*+[\x80-\xff].*+\n", re.MULTILINE)
 
 
