@@ -22,6 +22,7 @@ SUITES = {
         startup.first_command,
         accuracy.images,
         accuracy.tables,
+        accuracy.arena,
         convex.linear,
         convex.kernel,
         convex.crf,
@@ -33,7 +34,7 @@ SUITES = {
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"
-NEED_DATA = {"images", "tables", "linear", "kernel", "crf"}
+NEED_DATA = {"images", "tables", "arena", "linear", "kernel", "crf"}
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

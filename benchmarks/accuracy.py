@@ -1,6 +1,8 @@
 """The suites that score the default recipes on real data. docs/performance.md says how the folder is laid out."""
 
+import itertools
 import os
+import sys
 import tempfile
 import time
 import warnings
@@ -8,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed, parallel_config
+from sklearn.metrics import roc_auc_score
 
 import slopewise as sw
-from benchmarks.report import duration, in_process, result_of, table, timed, times
+from benchmarks.report import duration, in_process, result_of, table, times
 from slopewise.host.cores import available_cores
 
+FAMILIES = "Network", "BoostedTrees", "Auto"
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 
 
@@ -44,58 +49,89 @@ def images(options):
     return table(["Data, model", "Test images", "Accuracy", "Whole command"], rows)
 
 
-def _realmlp(classifies, x):
-    import pytabkit
-
-    kind = pytabkit.RealMLP_TD_Classifier if classifies else pytabkit.RealMLP_TD_Regressor
-    medians, words = x.median(numeric_only=True), dict.fromkeys(x.select_dtypes(exclude="number"), object)
-    return kind(device="cpu", random_state=0, n_threads=available_cores()), x.fillna(medians).astype(words)
-
-
 def _catboost(classifies, x):
     import catboost
 
-    kind, words = (
-        catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor,
-        x.select_dtypes(exclude="number"),
-    )
-    model = kind(cat_features=list(words), verbose=0, allow_writing_files=False, thread_count=available_cores())
+    kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+    words = list(x.select_dtypes(exclude="number"))
+    model = kind(cat_features=words, verbose=0, allow_writing_files=False, thread_count=1)
     return model, x.fillna(dict.fromkeys(words, ""))
 
 
-def _ours(family):
-    return lambda classifies, x: (
-        getattr(sw, family + ("Classifier" if classifies else "Regressor"))(random_state=0),
-        x,
-    )
+def _error(model, x, truth, measure):
+    if measure in ("auc", "log_loss"):
+        probabilities, is_true = model.predict_proba(x), truth[:, None] == model.classes_
+        if measure == "auc":
+            return 1 - roc_auc_score(is_true[:, 1], probabilities[:, 1])
+        return -np.log(np.maximum((probabilities * is_true).sum(axis=1), 1e-6)).mean()
+    predicted = np.ravel(model.predict(x))
+    if measure == "error_rate":
+        return np.mean(predicted != truth)
+    return np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std()
 
 
-def _scored(folder, make, step=1):
-    """Each table's error and seconds."""
-    for entry in pd.read_csv(folder / "index.csv")[::step].itertuples():
-        x = pd.read_csv(folder / entry.file, keep_default_na=False, na_values=[""])
-        x = x.iloc[np.random.default_rng(0).permutation(len(x))[:10_000]]
-        classifies, cut = entry.task == "classification", len(x) * 3 // 4
-        y = x.pop(entry.target).to_numpy(None if classifies else float)
-        model, x = make(classifies, x)
-        seconds, predicted, truth = timed(model.fit, x[:cut], y[:cut])[0], np.ravel(model.predict(x[cut:])), y[cut:]
-        error = np.mean(predicted != truth) if classifies else np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std()
-        yield entry.name, error, seconds
+def _scored(folder, entry, learner):
+    """One table's error, and the CPU seconds of its fit on one thread."""
+    warnings.simplefilter("ignore")
+    x = pd.read_csv(folder / entry["file"], keep_default_na=False, na_values=[""])
+    x = x.iloc[np.random.default_rng(0).permutation(len(x))[:10_000]]
+    classifies, cut = entry["task"] == "classification", len(x) * 3 // 4
+    y = x.pop(entry["target"]).to_numpy(None if classifies else float)
+    if learner == "CatBoost":
+        model, x = _catboost(classifies, x)
+    else:
+        model = getattr(sw, learner + ("Classifier" if classifies else "Regressor"))(random_state=0, n_threads=1)
+    start = time.process_time()
+    model.fit(x[:cut], y[:cut])
+    seconds = time.process_time() - start
+    measure = entry.get("measure", "error_rate" if classifies else "rmse")
+    error = _error(model, x[cut:], y[cut:], measure)
+    print(entry["name"], learner, f"{error:.4f} {seconds:.1f}", file=sys.stderr)
+    return {"table": entry["name"], "learner": learner, "error": error, "seconds": seconds}
+
+
+def _runs(folder, jobs):
+    """A fit on each core, each in a process whose BLAS has one thread."""
+    entries = pd.read_csv(folder / "index.csv").set_index("name", drop=False)
+    with parallel_config("loky", inner_max_num_threads=1):
+        fits = (delayed(_scored)(folder, entries.loc[name].to_dict(), learner) for name, learner in jobs)
+        return pd.DataFrame(Parallel(available_cores(), batch_size=1)(fits))
+
+
+def _ratios(runs, family, peers):
+    """Of our error over each peer's, with the number of tables on which the peer wins."""
+    errors = runs[runs["learner"] == family].groupby("table")["error"].mean()
+    ratios = (peers + 0.01).rdiv(errors[peers.index] + 0.01, axis=0)
+    return [f"{np.exp(np.log(each).mean()):.3f} ({(each > 1).sum()})" for _, each in ratios.items()]
 
 
 def tables(options):
-    """The peers' errors are read from the folder. CatBoost is timed here, and RealMLP on every sixth table."""
-    warnings.simplefilter("ignore")
-    folder, rows, seconds = options.data / "tables", [], {}
+    """The peers' errors are read from the folder."""
+    folder = options.data / "tables"
     peers = pd.read_csv(folder / "peers.csv", index_col="table")
-    for family in ("Network", "BoostedTrees", "Auto"):
-        names, errors, seconds[family] = zip(*_scored(folder, _ours(family)), strict=True)
-        ratios = (np.array(errors) + 0.01)[:, None] / (peers.loc[list(names)] + 0.01)
-        cells = [f"{np.exp(np.log(each).mean()):.3f} ({(each > 1).sum()})" for _, each in ratios.items()]
-        rows.append([f"`{family}`", *cells, duration(sum(seconds[family]))])
-    catboost, realmlp = (sum(x for _, _, x in _scored(folder, *peer)) for peer in ((_catboost, 1), (_realmlp, 6)))
-    speed = (
-        f"CatBoost takes {duration(catboost)} for all fits. On every sixth table, RealMLP-TD takes "
-        f"{times(realmlp / sum(seconds['Network'][::6]))} as long as `Network`."
-    )
-    return f"{table(['Family', *peers, 'All fits'], rows)}\n\n{speed}"
+    runs = _runs(folder, itertools.product(peers.index, FAMILIES))
+    return table(["Family", *peers], [[f"`{family}`", *_ratios(runs, family, peers)] for family in FAMILIES])
+
+
+def arena(options):
+    """The defaults were chosen on the odd rows of the index. Times are of the tables that CatBoost finishes."""
+    folder = options.data / "arena"
+    names = pd.read_csv(folder / "index.csv")["name"]
+    peers = pd.read_csv(folder / "peers.csv", index_col="table").loc[names]
+    finished = peers["catboost"].dropna().index
+    learners = [*FAMILIES, "CatBoost"]
+    jobs = [*itertools.product(finished, learners)] * options.rounds
+    runs = _runs(folder, [*jobs, *itertools.product(peers.index.difference(finished), FAMILIES)])
+    rows = []
+    for family in FAMILIES:
+        for part, some in (("All", peers), ("Chosen on", peers[::2]), ("Unseen", peers[1::2])):
+            rows.append([f"`{family}`", f"{part}, {len(some)}", *_ratios(runs, family, some)])
+    timed = runs[: len(jobs)].assign(round=np.arange(len(jobs)) * options.rounds // len(jobs))
+    seconds = timed.pivot_table("seconds", "round", "learner", "sum")
+    costs = []
+    for learner in learners:
+        shares = seconds[learner] / seconds["CatBoost"]
+        spread = f"{times(shares.median())} ({times(shares.min())} to {times(shares.max())})"
+        costs.append([learner, duration(seconds[learner][0]), duration(seconds[learner].median()), spread])
+    errors = table(["Family", "Tables", *peers], rows)
+    return f"{errors}\n\n{table(['CPU time of all fits', 'First round', 'Median', 'Over CatBoost'], costs)}"

@@ -126,3 +126,30 @@ def mixed_table(rows, seed=0):
 def encode(table, scaling):
     """A network's encoding of a table, and the table encoded."""
     return TableEncoding.fit(table, Settings(scaling=scaling))
+
+
+def staff_table(rows, seed=0):
+    """A frame that needs every kind of derived column, and the parts of a number that each of them explains."""
+    generator, fixed = np.random.default_rng(seed), np.random.default_rng(1000)
+    trades = ["mechanic", "nurse", "clerk", "planner", "driver", "analyst", "cook", "guard", "teacher", "auditor"]
+    grades = ["junior", "senior", "chief", "deputy", "trainee"]
+    trade, grade, site, team, shift = (generator.integers(0, most, rows) for most in (10, 5, 60, 12, 12))
+    debt, assets = np.exp(generator.normal(0, 2, rows)) * np.exp(generator.normal(0, 0.2, (2, rows)))
+    frame = pd.DataFrame(
+        {
+            "title": [f"{grades[one]} {trades[other]}" for one, other in zip(grade, trade, strict=True)],
+            "site": 7 * site + 100,
+            "team": [f"T{number}" for number in team],
+            "shift": [f"S{number}" for number in shift],
+            "debt": np.where(generator.random(rows) < 0.02, np.nan, debt),
+            "assets": assets,
+            "noise": generator.normal(size=rows),
+        }
+    )
+    parts = {
+        "title": fixed.normal(size=10)[trade] + 0.7 * grade,
+        "site": fixed.normal(size=60)[site],
+        "cross": fixed.normal(size=(12, 12))[team, shift],
+        "ratio": 4 * np.log(debt / assets),
+    }
+    return frame, pd.DataFrame(parts)

@@ -34,6 +34,8 @@ COMMANDS = {
 
 def data_for(name):
     """By arithmetic alone, since a generator's stream may change with NumPy."""
+    if "staff" in name:
+        return staff()
     count = np.arange(60)
     array = np.sin(np.outer(count + 1, np.arange(1, 37)) ** 1.5).round(3)
     X = {
@@ -56,6 +58,31 @@ def data_for(name):
     return X, array[:, 0] + count % 3 if "numbers" in name else np.array(["a", "b", "c"])[count % 3]
 
 
+def staff():
+    """Enough rows for every kind of derived column."""
+    count = np.arange(500)
+    trades = [
+        "mechanic",
+        "nurse",
+        "clerk",
+        "planner",
+        "driver",
+        "analyst",
+        "cook",
+        "guard",
+        "teacher",
+        "auditor",
+        "welder",
+    ]
+    grades = ["junior", "senior", "chief", "deputy"]
+    titles = [f"{grades[number % 4]} {trades[number % 11]}" for number in count]
+    assets = np.exp(4 * np.sin(count**1.5)).round(4)
+    ratios = 1 + 0.3 * np.sin(count**1.7)
+    sites = count * 7 % 37
+    X = pd.DataFrame({"title": ["porter", *titles[1:]], "site": sites, "assets": assets, "debt": assets * ratios})
+    return X, 9 * ratios + 2 * np.sin(sites**2.0) + count % 4
+
+
 def models():
     small = nn.Sequential(nn.Conv2d(3, 3), nn.BatchNorm(), nn.ReLU(), nn.MaxPool(2), nn.Flatten())
     embedded, text = nn.Sequential(TableEmbedding(11, (11,), waves=2), zoo.mlp(4)), {"kinds": {"review": "text"}}
@@ -69,6 +96,8 @@ def models():
         "kernel-images-numbers": sw.KernelRegressor(n_centers=5),
         "trees-table": sw.BoostedTreesClassifier(n_trees=3, **text),
         "trees-array.checkpoint": sw.BoostedTreesClassifier(n_trees=3, random_state=0),
+        "trees-staff": sw.BoostedTreesRegressor(n_trees=5, derive=True),
+        "network-staff.checkpoint": sw.NetworkRegressor(network=zoo.mlp(4), epochs=3, derive=True, random_state=0),
         "crf-sentences": sw.ChainCRF(template="words"),
         "auto-array-numbers": sw.AutoRegressor(families=["linear", "kernel"]),
         "auto-table": sw.AutoClassifier(families=["linear", "kernel"], folds=2, random_state=0, **text),

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import mixed_table
+from helpers import mixed_table, staff_table
 from scipy import sparse
 
 import slopewise as sw
@@ -129,3 +129,17 @@ def test_what_cannot_be_exported_is_refused_by_name(tmp_path):
         with pytest.raises(ValueError, match=name):
             model.to_onnx(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore::slopewise.Notice")
+@pytest.mark.parametrize("model", [sw.BoostedTreesRegressor(n_members=1), sw.NetworkRegressor(n_members=1, epochs=3)])
+def test_derived_columns(model, agree):
+    X, parts = staff_table(2000)
+    X.loc[:3, "title"] = ["Night Nurse", "the only cook", "x", "chief  CLERK"]
+    derived = model.set_params(random_state=0).fit(X, parts.sum(axis=1)).encoding_.derived
+    assert all([derived.pairs, derived.pieces, derived.codes, derived.wholes, derived.means])
+    new = X[:200].copy()
+    new.loc[10:13, "title"] = ["Senior nurses", " deputy  mechanik ", None, "?!"]
+    new.loc[20:22, "assets"] = [0, np.nan, -1]
+    new["site"] = [101, 107.5, np.nan, *new["site"][3:]]
+    agree(model, new)

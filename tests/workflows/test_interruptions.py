@@ -51,7 +51,7 @@ def kept_by(workflow, **options):
 
 
 def test_a_blend_keeps_the_families_whose_folds_are_done(interrupt):
-    interrupt(sw.BoostedTreesRegressor, "fit_rows", 2)
+    interrupt(sw.BoostedTreesRegressor, "fit_rows")
     kept = kept_by(sw.compare, interval=0.9, **BLEND)
     assert kept.model.weights_ == {"linear": 1}
     assert kept.result.comparison.remark["trees"] == "interrupted"
@@ -76,11 +76,17 @@ def test_a_blend_keeps_the_best_stage_of_its_only_fit(interrupt):
 
 def test_a_fold_stands_in_for_a_member_that_is_not_refitted(interrupt):
     whole = sw.compare(DATA, **BLEND).model
-    interrupt(sw.BoostedTreesRegressor, "fit_rows", 5)
-    with pytest.warns(sw.Notice, match="keeps trees as fitted on one fold's 150 rows"):
+    interrupt(sw.LinearRegressor, "fit_rows", 5)
+    with pytest.warns(sw.Notice, match="keeps linear as fitted on one fold's 150 rows"):
         kept = kept_by(sw.compare, **BLEND)
     assert kept.model.weights_ == whole.weights_
-    assert np.array_equal(kept.model.models_["linear"].predict(X), whole.models_["linear"].predict(X))
+    assert np.array_equal(kept.model.models_["trees"].predict(X), whole.models_["trees"].predict(X))
+
+
+@pytest.mark.parametrize("family", ["trees", "network"])
+def test_a_blend_keeps_the_best_stage_of_its_first_familys_members(family, interrupt):
+    interrupt(Observer, "begin_epoch", 12)
+    assert kept_by(sw.compare, **BLEND | {"families": family}).result.scored_rows == 200
 
 
 def test_a_blend_with_nothing_finished_leaves_no_model(interrupt, tmp_path):

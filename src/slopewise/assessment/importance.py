@@ -18,7 +18,7 @@ from slopewise.validation.predictions import Predictions
 from slopewise.validation.trials import Trial
 
 SHUFFLED_ROWS = 3_000  # for one column
-SHUFFLED_CELLS = 3e7  # for all of them together
+SHUFFLED_CELLS = 6e6  # for all of them together
 BUCKETS = 20
 CORRELATED = 0.8
 CORRELATED_ROWS = 2_000
@@ -52,8 +52,8 @@ def importances(trial: Trial, scoring: str) -> list[Importance]:
         rows = np.resize(generator.permutation(len(held)), count)
         weights = None if held.weights is None else held.weights[rows]
         untouched.append(Predictions.of(labels, attempt.answers.take(rows), held.y[rows], weights))
-        for name in probe.columns:
-            answers = probe.answer(rows, name, generator.permutation(rows))
+        donors = {name: generator.permutation(rows) for name in probe.columns}
+        for name, answers in zip(donors, probe.answer_each(rows, donors), strict=True):
             shuffled[name].append(Predictions.of(labels, answers, held.y[rows], weights))
         buckets.append(trial.buckets[start + rows] % BUCKETS)
         start += len(held)

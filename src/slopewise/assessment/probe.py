@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from slopewise.validation.answers import Answers
 from slopewise.validation.predictor import Predictor
 
 MOST_COLUMNS = 500
+BATCH_CELLS = 2**20
 
 
 def obstacle_to_probing(model: Predictor, X: UserData) -> str | None:
@@ -77,6 +78,21 @@ class Probe:
             frame[name] = self.frame[name].array[donors]
         with quietly():
             return self.model.answer(frame)
+
+    def answer_each(self, rows: np.ndarray, donors: dict[Hashable, np.ndarray]) -> Iterator[Answers]:
+        """`answer`, for each of these columns in turn. Several share a call, which costs as much as many rows do."""
+        names = list(donors)
+        step = max(BATCH_CELLS // (len(rows) * len(self.columns)), 1)
+        for start in range(0, len(names), step):
+            batch = names[start : start + step]
+            frame = self.frame.take(np.tile(rows, len(batch)))
+            for name in batch:
+                sources = np.concatenate([donors[name] if other == name else rows for other in batch])
+                frame[name] = self.frame[name].array[sources]
+            with quietly():
+                answers = self.model.answer(frame)
+            for at in range(len(batch)):
+                yield answers.take(at * len(rows) + np.arange(len(rows)))
 
     def outputs(self, rows: np.ndarray, name: Hashable = None, donors: np.ndarray | None = None) -> np.ndarray:
         return self.answer(rows, name, donors).outputs(self.model.labels_)

@@ -66,11 +66,13 @@ class Result:
     columns: dict[str, str] = field(default_factory=dict)  # each input's kind
     split: Split
     folds: int = 1
+    is_by_members: bool = False  # whether the folds' models are the kept model's own members
     measured: Scores
     introduction: Sequence[str] = ()  # sentences on the data and the model
     training: Training | None = None
     standings: Sequence[Standing] = ()
     shares: dict[str, float] = field(default_factory=dict)  # of a blend's families
+    quick_rivals: dict[str, Scores] = field(default_factory=dict)  # by family, on the same rows
     ranked: Sequence[Importance] | None = None  # if the run measured them; empty if it chose not to
     profile: Sequence[Block] = ()
     command: str = ""  # that would repeat the run
@@ -118,6 +120,11 @@ class Result:
         if self.standings:
             found["comparison"] = self.standings
             found["weights"] = self.shares
+        if self.quick_rivals:
+            found["quick_rivals"] = {
+                name: {key: score.value for key, score in each.overall.items()}
+                for name, each in self.quick_rivals.items()
+            }
         if self.ranked is not None:
             found["importances"] = importance.as_records(self.ranked)
         if self.training:

@@ -32,8 +32,7 @@ def blocks_of(result: Result) -> list[Block]:
         blocks += ["", Grid(comparison(result), range(1, 5)), "", verdict(result)]
         whose = ", for the blend"
     table = scores(result)
-    width = len(table[0])
-    blocks += ["", f"{source_of_scores(result)}{whose}:", Grid(table, range(width - 2, width))]
+    blocks += ["", f"{source_of_scores(result)}{whose}:", Grid(table, figure_columns(table))]
     table = by_class(result)
     if table:
         blocks += ["", Grid(table, range(1, len(table[0])))]
@@ -45,7 +44,7 @@ def blocks_of(result: Result) -> list[Block]:
 
 
 def key_to_intervals(result: Result) -> str:
-    figures = [cell for row in scores(result) for cell in row[-2:]]
+    figures = [cell for row in scores(result) for cell in row[1:]]
     figures += [cell for row in comparison(result) for cell in row[1:3]]
     if any(" to " in cell for cell in figures):
         return "Each ± or range is a 95% interval."
@@ -74,6 +73,8 @@ def source_of_scores(result: Result) -> str:
         how = "chosen at random within each class"
     else:
         how = "chosen at random"
+    if result.is_by_members:
+        return f"Scores on {count} {rows} in {result.folds} folds, each held out by a member of the model, {how}"
     if result.folds > 1:
         return f"Scores on {count} {rows} by {result.folds}-fold cross-validation, {how}"
     return f"Scores on {count} held-out {rows}, {how}"
@@ -85,22 +86,30 @@ def baseline_name(result: Result) -> str:
 
 def scores(result: Result) -> Rows:
     measured = result.measured
+    rivals = list(result.quick_rivals.values())
+    header = ["model", "baseline", *(f"quick {name}" for name in result.quick_rivals)]
     if result.task != "regression" or not measured.by_target:
-        return [["", "model", "baseline"], *_score_rows(measured.overall, measured)]
-    rows = [["", "", "model", "baseline"]]
+        return [["", *header], *_score_rows(measured.overall, [each.overall for each in rivals], measured)]
+    rows = [["", "", *header]]
     for target, part in measured.by_target.items():
-        first, *others = _score_rows(part, measured)
+        first, *others = _score_rows(part, [each.by_target[target] for each in rivals], measured)
         rows += [[target, *first], *(["", *row] for row in others)]
     return rows
 
 
-def _score_rows(part: Mapping[str, Score], measured: Scores) -> Rows:
+def figure_columns(table: Rows) -> range:
+    """Of a result of `scores`."""
+    return range(table[0].index("model"), len(table[0]))
+
+
+def _score_rows(part: Mapping[str, Score], rivals: list[Mapping[str, Score]], measured: Scores) -> Rows:
     rows = []
     for name, score in part.items():
         label = score_name(name)
         if measured.cut and name in ("precision", "recall", "f1"):
             label += f" of {measured.cut.positive}"
-        rows.append([label, with_interval(name, score), figure(score.baseline)])
+        others = [figure(rival[name].value if name in rival else None) for rival in rivals]
+        rows.append([label, with_interval(name, score), figure(score.baseline), *others])
     return rows
 
 

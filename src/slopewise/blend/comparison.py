@@ -6,6 +6,7 @@ import math
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from slopewise.errors import notify, quietly
 from slopewise.families.registry import FAMILIES
@@ -14,12 +15,13 @@ from slopewise.training.stopping import Stop
 from slopewise.validation.bounds import Bounds
 from slopewise.validation.estimates import Estimate
 from slopewise.validation.measures import MEASURES
-from slopewise.validation.predictor import Predictor
-from slopewise.validation.rows import Fold
+from slopewise.validation.predictor import Chooses, HasMembers, Predictor
+from slopewise.validation.rows import Fold, Rows
 from slopewise.validation.standings import INTERRUPTED, Standing
 from slopewise.validation.trials import Attempt, Effort, Trial, TrialInterrupted, cross_validate, workers_for
 
 SUREST_FIRST = "linear", "trees", "network", "kernel"  # the order of trying, in case time runs out
+LEAST_TRUSTED_ROWS = 500
 SHARE_FOR_FOLDS = 0.7  # of a time budget; the rest is for the fits on all rows
 
 
@@ -32,26 +34,77 @@ def share_of_time(seconds: float, waiting: Sequence[Predictor]) -> float:
     return seconds * waiting[0].traits.cost / sum(model.traits.cost for model in waiting)
 
 
+@dataclass
+class Tried:
+    """It is filled as the families are tried, so that Ctrl-C leaves what has finished."""
+
+    trials: dict[str, Trial] = field(default_factory=dict)
+    efforts: dict[str, Effort] = field(default_factory=dict)  # of those that failed or never ran, too
+    finished: dict[str, Predictor] = field(default_factory=dict)  # fitted on all rows, with the folds as members
+
+
 def try_families(
-    models: Mapping[str, Predictor], folds: Sequence[Fold], budget: Budget, stop: Stop, verbose: bool
-) -> tuple[dict[str, Trial], dict[str, Effort]]:
-    """The trials of those that ran, and every family's effort. It raises only if none could run."""
-    trials: dict[str, Trial] = {}
-    efforts: dict[str, Effort] = {}
+    models: Mapping[str, Predictor], folds: list[Fold], whole: Rows | None, budget: Budget, stop: Stop, verbose: bool
+) -> Tried:
+    """It raises only if no family could run. Given the `whole` data, those that have members are fitted just once."""
+    tried = Tried()
     try:
-        _try_in_turn(models, folds, budget, verbose, trials, efforts)
+        _try_in_turn(models, folds, whole, budget, verbose, tried)
     except KeyboardInterrupt as interruption:
         stop.is_asked = True
-        waiting = [name for name in in_turn(list(models)) if name not in efforts]
-        efforts |= dict.fromkeys(waiting, Effort(remark=INTERRUPTED))
+        waiting = [name for name in in_turn(list(models)) if name not in tried.efforts]
+        tried.efforts |= dict.fromkeys(waiting, Effort(remark=INTERRUPTED))
         # Families are compared on the same rows, so a part of the folds is of use only if no family has them all.
-        if not trials and isinstance(interruption, TrialInterrupted):
+        if not tried.trials and isinstance(interruption, TrialInterrupted):
             attempts = interruption.attempts or _cut_short(interruption.unfinished, folds[0])
             if attempts:
-                trials[waiting[0]] = Trial(attempts)
-        if not trials:
+                tried.trials[waiting[0]] = Trial(attempts)
+        if not tried.trials:
             raise
-    return trials, efforts
+    return tried
+
+
+def _on_folds(model: Predictor, folds: list[Fold]) -> Trial:
+    """Among enough rows, what a family chose for the first fold serves the others, and hardly flatters it there."""
+    if not isinstance(model, Chooses) or len(folds) == 1 or len(folds[0].training) < LEAST_TRUSTED_ROWS:
+        return cross_validate(model, folds)
+    if folds[0].training.split.times is not None:  # the first has the fewest rows
+        return cross_validate(model, folds)
+    (first,) = cross_validate(model, folds[:1]).attempts
+    assert isinstance(first.model, Chooses)
+    return _after(first, model.copy_for_fold(**first.model.choices()), folds[1:])
+
+
+def _on_folds_in_time(model: Predictor, folds: list[Fold], allowed: float) -> Trial:
+    """If the least possible fit takes far longer than one is `allowed`, a single fold has to do."""
+    (first,) = cross_validate(model, folds[:1]).attempts
+    if len(folds) == 1 or first.seconds > 2 * allowed + 0.3:
+        return Trial([first])
+    return _after(first, model, folds[1:])
+
+
+def _after(first: Attempt, model: Predictor, folds: list[Fold]) -> Trial:
+    try:
+        return Trial([first, *cross_validate(model, folds).attempts])
+    except TrialInterrupted as interruption:
+        raise TrialInterrupted([first, *interruption.attempts], None) from None
+
+
+def _try(name: str, model: Predictor, folds: list[Fold], whole: Rows | None, tried: Tried) -> Trial:
+    if whole is None or not isinstance(model, HasMembers):
+        return _on_folds(model, folds)
+    try:
+        with quietly():
+            model.fit_members(whole, folds)
+    except KeyboardInterrupt:
+        trial = None if tried.trials or not model.has_learned() else model.members_trial(whole)
+        if trial is None:
+            raise
+        tried.finished[name] = model
+        raise TrialInterrupted(trial.attempts, None) from None
+    trial = model.members_trial(whole) or cross_validate(model, folds)
+    tried.finished[name] = model
+    return trial
 
 
 def _cut_short(model: Predictor | None, fold: Fold) -> list[Attempt]:
@@ -62,14 +115,10 @@ def _cut_short(model: Predictor | None, fold: Fold) -> list[Attempt]:
 
 
 def _try_in_turn(
-    models: Mapping[str, Predictor],
-    folds: Sequence[Fold],
-    budget: Budget,
-    verbose: bool,
-    trials: dict[str, Trial],
-    efforts: dict[str, Effort],
+    models: Mapping[str, Predictor], folds: list[Fold], whole: Rows | None, budget: Budget, verbose: bool, tried: Tried
 ) -> None:
-    """It fills `trials` and `efforts` as it goes, so that Ctrl-C leaves what has finished."""
+    trials = tried.trials
+    efforts = tried.efforts
     failure = None
     names = in_turn(list(models))
     for at, name in enumerate(names):
@@ -85,7 +134,11 @@ def _try_in_turn(
             allowed = max(share_of_time(left, [models[each] for each in names[at:]]) / turns, 0.01)
             model.set_params(seconds=allowed)
         try:
-            trials[name] = cross_validate(model, folds)
+            if budget.seconds and not trials:
+                trials[name] = _on_folds_in_time(model, folds, allowed)
+                folds = folds[: len(trials[name].attempts)]
+            else:
+                trials[name] = _try(name, model, folds, whole, tried)
         except (ValueError, MemoryError) as error:
             notify(f"The {name} model is left out. {error}")
             failure = error

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from slopewise.blend.comparison import in_turn, share_of_time, standings_of, try_families
+from slopewise.blend.comparison import Tried, in_turn, share_of_time, standings_of, try_families
 from slopewise.blend.unencoded import Unencoded
 from slopewise.blend.weights import Blend, fit_blend
 from slopewise.data.encoding.contract import Encoding, Settings
@@ -33,7 +33,7 @@ from slopewise.training.stopping import Stop
 from slopewise.validation.answers import Answers
 from slopewise.validation.intervals import MOST_ROWS, Intervals, plain_columns
 from slopewise.validation.measures import measure_name
-from slopewise.validation.predictor import Curve, LearningCurve, Traits
+from slopewise.validation.predictor import Curve, HasMembers, LearningCurve, Traits
 from slopewise.validation.rows import Fold, Rows, make_folds
 from slopewise.validation.trials import Attempt, Contest, ContestInterrupted, Effort, Trial
 
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 FEW_ROWS = 2_000  # with more, the folds use each family's lighter arguments
 FOLDED_ROWS = 50_000
+MEMBER_FOLDS = 8  # so that each member still learns from most rows
 PARTS = 4  # of a single holdout; each is scored by a blend that was fitted on the others
 SHARED_ARGUMENTS = "class_weight", "positive", "n_threads"
 
@@ -74,7 +75,7 @@ class _AutoEstimator(Estimator):
         return True
 
     def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
-        return Unencoded.fit(inputs, Settings(kinds=self.kinds))
+        return Unencoded.fit(inputs, Settings(kinds=self.kinds, weights=examples.weights_of_all()))
 
     def _given_validation(self, call: Call) -> None:
         """Those rows are not encoded here. They become the only fold."""
@@ -82,12 +83,18 @@ class _AutoEstimator(Estimator):
     def _learn(self, lesson: Lesson) -> Contest:
         self._loss = lesson.loss
         call = lesson.call
-        data = self._counted(Rows.of(call.X, lesson.y, call.sample_weight, lesson.split), lesson.examples)
+        given = Rows.of(call.X, lesson.y, call.sample_weight, lesson.split)
+        data = self._counted(given, lesson.examples)
+        if self._labels and not self._labels.several:
+            data = data.with_classes(self._labels.classes)
         folds = self._folds(data, lesson)
         scoring = measure_name(self.scoring, self._labels)
-        models = {name: self._member(name, lesson.seed, len(data) >= FEW_ROWS) for name in self._family_names()}
+        whole = data if self._keeps_folds(data) and len(folds) > 2 else None
+        models = {name: self._contestant(name, lesson.seed, data, whole) for name in self._family_names()}
         stop = Stop()
-        trials, efforts = try_families(models, folds, lesson.budget, stop, bool(self.verbose))
+        tried = try_families(models, folds, whole, lesson.budget, stop, bool(self.verbose))
+        trials = tried.trials
+        efforts = tried.efforts
         efforts["blend"] = Effort(sum(effort.seconds for effort in efforts.values()))
         folds = folds[: len(next(iter(trials.values())).attempts)]
         blend, weighed = stop.after(lambda: self._weigh(trials))
@@ -96,7 +103,7 @@ class _AutoEstimator(Estimator):
         self._factors = {name: factor for name, factor in factors if self.weights_[name]}
         self.comparison_ = stop.after(lambda: standings_of(weighed, efforts, scoring))
         self.recipe_ = Bunch(families=tuple(models), folds=len(folds), scoring=scoring)
-        fitted_rows = self._keep_members(self._fit_members(data, lesson, stop), trials, folds)
+        fitted_rows = self._keep_members(self._fit_members(data, lesson, stop, tried), trials, folds)
         stop.after(lambda: self._calibrate_intervals(weighed["blend"]))
         contest = Contest(folds, weighed, efforts, self.weights_, weighed["blend"], stop.is_asked, fitted_rows)
         if stop.is_asked:
@@ -118,7 +125,14 @@ class _AutoEstimator(Estimator):
             return [Fold(data, self._counted(Rows.of(held.X, held.y, call.sample_weight_val), examples))]
         if len(data) < 3:
             raise ValueError(f"Comparing models needs at least 3 rows, but n_samples = {len(data)}.")
-        return make_folds(data, given_or(self.folds, _usual_folds(len(data))), lesson.seed, self._is_classification)
+        return make_folds(data, given_or(self.folds, self._usual_folds(data)), lesson.seed, self._is_classification)
+
+    def _usual_folds(self, data: Rows) -> int:
+        if len(data) > FOLDED_ROWS:
+            return 1
+        if self._keeps_folds(data):
+            return MEMBER_FOLDS
+        return 5 if len(data) < FEW_ROWS else 4
 
     def _family_names(self) -> list[str]:
         if is_auto(self.families):
@@ -128,15 +142,23 @@ class _AutoEstimator(Estimator):
             check_choice("A family", name, registry.FAMILIES)
         return list(dict.fromkeys(names))
 
-    def _member(self, name: str, seed: int, is_lighter: bool = False) -> Estimator:
+    def _keeps_folds(self, data: Rows) -> bool:
+        """Whether the folds' models can be a family's members. By time, each would lack the newest rows."""
+        return data.split.times is None and not (self.seconds or data.is_images)
+
+    def _contestant(self, name: str, seed: int, data: Rows, whole: Rows | None) -> Estimator:
+        model = self._member(name, seed)
+        if len(data) >= FEW_ROWS and (whole is None or not isinstance(model, HasMembers)):
+            model.set_params(**model.traits.lighter)
+        return model
+
+    def _member(self, name: str, seed: int) -> Estimator:
         model = registry.create(name, self._is_classification)
         schema = self._encoding.schema
         arguments = {key: value for key, value in self.get_params(deep=False).items() if key in SHARED_ARGUMENTS}
         arguments |= {"kinds": schema.kinds if schema else None, "random_state": seed}
         if not self._is_classification:
             arguments["intervals"] = False
-        if is_lighter:
-            arguments |= model.traits.lighter
         return model.set_params(**arguments)
 
     def _on_our_scale(self, answers: Answers) -> np.ndarray:
@@ -183,18 +205,20 @@ class _AutoEstimator(Estimator):
         model._factors = dict(zip(members, factors.tolist(), strict=True))
         return model
 
-    def _fit_members(self, data: Rows, lesson: Lesson, stop: Stop) -> dict[str, Estimator]:
+    def _fit_members(self, data: Rows, lesson: Lesson, stop: Stop, tried: Tried) -> dict[str, Estimator]:
         """On all rows. After Ctrl-C, it returns those that had finished."""
-        finished: dict[str, Estimator] = {}
+        finished = {name: cast(Estimator, model) for name, model in tried.finished.items()}
         if stop.is_asked:
             return finished
         try:
-            names = in_turn(list(self._factors))
+            names = in_turn([name for name in self._factors if name not in finished])
             waiting = [self._member(name, lesson.seed) for name in names]
             for at, model in enumerate(waiting):
                 model.set_params(verbose=self.verbose)
                 if self.seconds:
                     left = max(self.seconds - (time.perf_counter() - lesson.budget.start), 0.1 * self.seconds)
+                    if tried.trials[names[at]].attempts[0].seconds > left + 0.5:
+                        continue  # its least possible fit is too long
                     model.set_params(seconds=share_of_time(left, waiting[at:]))
                 with quietly():
                     model.fit_rows(data)
@@ -283,12 +307,6 @@ class _AutoEstimator(Estimator):
                 scores = (scores - self._targets.centre) / self._targets.scale
             parts.append(scores * self._factors[name])
         return sum(parts[1:], parts[0])
-
-
-def _usual_folds(rows: int) -> int:
-    if rows < FEW_ROWS:
-        return 5
-    return 4 if rows <= FOLDED_ROWS else 1
 
 
 def _usable_for(part: int, parts: np.ndarray, trial: Trial) -> np.ndarray:

@@ -43,7 +43,7 @@ class FramePart:
 
 @dataclass(frozen=True, eq=False)
 class SideBySide:
-    """Columns of float64 that stand for one matrix. Any rows that are asked for come as an array."""
+    """Columns that stand for one matrix. Any rows that are asked for come as an array of float64."""
 
     columns: Sequence[np.ndarray]
     rows: np.ndarray | None = None  # of the columns; None for all
@@ -70,6 +70,32 @@ class SideBySide:
 
 
 Numbers: TypeAlias = np.ndarray | SideBySide
+
+
+def rows_of(numbers: Numbers, rows: np.ndarray) -> Numbers:
+    if isinstance(numbers, np.ndarray):
+        return SideBySide.of([numbers], rows)
+    return SideBySide(numbers.columns, rows if numbers.rows is None else numbers.rows[rows])
+
+
+def first_columns(numbers: Numbers, count: int) -> Numbers:
+    if isinstance(numbers, np.ndarray):
+        return numbers[:, :count]
+    if not count:
+        return np.empty((len(numbers), 0))
+    return SideBySide(numbers.columns[:count], numbers.rows)
+
+
+def with_columns(numbers: Numbers, added: Sequence[np.ndarray]) -> Numbers:
+    if not added:
+        return numbers
+    if isinstance(numbers, np.ndarray):
+        return SideBySide.of([numbers, np.array(added).T])
+    if numbers.rows is None:
+        return SideBySide([*numbers.columns, *added])
+    spread = np.zeros((len(added), len(numbers.columns[0])))
+    spread[:, numbers.rows] = added
+    return SideBySide([*numbers.columns, *spread], numbers.rows)
 
 
 def column_of(numbers: Numbers, at: int) -> np.ndarray:

@@ -26,7 +26,6 @@ from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.model import Model
 from slopewise.estimator.observers import observing
 from slopewise.host.writing import PathLike
-from slopewise.splits.split import Split
 from slopewise.training.checkpoints import Checkpoints
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Budget, Observer
@@ -98,7 +97,7 @@ class Estimator(_FittedAttributes, Model):
     def _usual_loss(self) -> str:
         return "logistic" if self._is_classification else "squared"
 
-    def _fit_targets(self, y: np.ndarray, loss: Loss) -> None:
+    def _fit_targets(self, call: Call, given: GivenTargets, loss: Loss) -> None:
         raise NotImplementedError
 
     def _with_class_weights(
@@ -137,7 +136,7 @@ class Estimator(_FittedAttributes, Model):
             y=given.values,
             examples=examples,
             validation=self._given_validation(call),
-            split=Split.of(len(examples.targets), call.groups, call.times),
+            split=call.split(len(examples.targets)),
             loss=self._targets.adapt(loss),
             penalty=self._resolved_penalty(),
             seed=self._earlier_seed(journal) if continues else self._seed(),
@@ -161,8 +160,9 @@ class Estimator(_FittedAttributes, Model):
         """Forget any earlier model, and fit the encodings of the targets and of the inputs."""
         self._forget()
         inputs = self._checked_inputs(call.X)
+        _check_counts(count_rows(inputs), len(given.values), "")
         self._note_target_names(call.y)
-        self._fit_targets(given.values[given.known] if call.classes is None else np.asarray(call.classes), loss)
+        self._fit_targets(call, given, loss)
         examples = self._examples(inputs, given, call.sample_weight)
         self._encoding, encoded = self._fit_encoding(inputs, examples, call)
         self._note_columns(inputs)
@@ -175,6 +175,10 @@ class Estimator(_FittedAttributes, Model):
     def _standardizes_targets(self) -> bool:
         """Whether numbers to predict are brought to a mean of 0 and a deviation of 1, where the loss allows."""
         return self._dtype is np.float32
+
+    def _evens_targets(self) -> bool:
+        """Whether several that are not standardised are at least brought to one scale."""
+        return False
 
     def _read_targets(self, y: UserData) -> GivenTargets:
         return as_targets(y, type(self).__name__, one_column=self._is_classification)
@@ -202,14 +206,11 @@ class Estimator(_FittedAttributes, Model):
         """The rows that have a target and some weight. `suffix` ends the arguments' names, in errors."""
         count = count_rows(inputs)
         y, known = given
-        if len(y) != count:
-            raise ValueError(
-                f"X{suffix} has {count:,} rows, but y{suffix} has {len(y):,}: inconsistent numbers of samples."
-            )
+        _check_counts(count, len(y), suffix)
         if not known.all():
             notify(f"{(~known).sum():,} of {count:,} rows have no target, and are left out.")
         targets = self._targets.encode(y, known, self._dtype)
-        weights = self._with_class_weights(_checked_weights(sample_weight, count, suffix), targets, known)
+        weights = self._with_class_weights(checked_weights(sample_weight, count, suffix), targets, known)
         rows = np.flatnonzero(known if weights is None else known & (weights > 0)).astype(np.int32)
         if not len(rows):
             raise ValueError("Sample weights must contain at least one non-zero number.")
@@ -235,6 +236,7 @@ class Estimator(_FittedAttributes, Model):
         portions = []
         for turn in range(count):
             pair = lesson.split.hold_out(examples.rows, fraction, lesson.seed, strata, (turn, count))
+            pair = pair and pair.keeping_every_class(strata)
             if pair is None:
                 if is_asked or not lesson.split.is_random:
                     cause = f"{len(examples):,} rows are too few to split so"
@@ -246,6 +248,10 @@ class Estimator(_FittedAttributes, Model):
             if singles:
                 notify(f"The class {singles[0]!r} has one row, so none of it is held out.")
         return portions
+
+    def _learns_again(self, lesson: Lesson, portions: list[Portion]) -> bool:
+        """Whether the newest rows are held out only to choose the length of training, which then takes all rows."""
+        return lesson.split.times is not None and not lesson.validation and portions[0].held is not None
 
     def _judge(self, loss: Loss) -> Judge:
         return Judge(self._targets, loss, given_or(self.scoring, "loss"))
@@ -389,7 +395,14 @@ class Estimator(_FittedAttributes, Model):
         return quantities(scores, self._targets, self._loss)
 
 
-def _checked_weights(sample_weight: UserData, count: int, suffix: str) -> np.ndarray | None:
+def _check_counts(rows: int, targets: int, suffix: str) -> None:
+    if rows != targets:
+        raise ValueError(
+            f"X{suffix} has {rows:,} rows, but y{suffix} has {targets:,}: inconsistent numbers of samples."
+        )
+
+
+def checked_weights(sample_weight: UserData, count: int, suffix: str) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = np.array(sample_weight, np.float64)

@@ -12,11 +12,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from slopewise.data.encoding.targets import Labels
+from slopewise.data.encoding.targets import GivenTargets, Labels
 from slopewise.data.forms import UserData
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import given_or
 from slopewise.estimator.base import Estimator
+from slopewise.estimator.lessons import Call
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -32,8 +33,10 @@ class Classifier(ClassifierMixin, _Arguments, Estimator):
     _is_classification: ClassVar[bool] = True
     _targets: Labels
 
-    def _fit_targets(self, y: np.ndarray, loss: Loss) -> None:
-        self._targets = Labels.fit(y).steered(self.positive, self.threshold, loss)
+    def _fit_targets(self, call: Call, given: GivenTargets, loss: Loss) -> None:
+        """A class keeps its column though its rows have no weight."""
+        labels = Labels.fit(given.values[given.known]) if call.classes is None else Labels.of(np.asarray(call.classes))
+        self._targets = labels.steered(self.positive, self.threshold, loss)
         self.classes_ = self._targets.classes
 
     def _with_class_weights(

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from slopewise.data.forms import UserData
+from slopewise.data.readers.streams import as_stream
+from slopewise.data.schema.split_columns import read_given_times
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.splits.split import Split
@@ -29,15 +31,24 @@ class Call:
     groups: UserData = None
     times: UserData = None
     is_incremental: bool = False  # the rows are one chunk of many
-    classes: UserData = None  # all that the chunks will have
+    classes: UserData = None  # all that there are, if these rows may lack some
 
     def __post_init__(self) -> None:
         if (self.X_val is None) != (self.y_val is None):
             raise ValueError("X_val and y_val must be given together.")
 
+    @property
+    def is_streamed(self) -> bool:
+        return as_stream(self.X) is not None
+
+    def split(self, count: int) -> Split:
+        return Split.of(count, self.groups, None if self.times is None else read_given_times(self.times))
+
     @staticmethod
     def of(rows: Rows, validation: Rows | None = None) -> Call:
-        call = Call(rows.X, rows.y, rows.weights, groups=rows.split.groups, times=rows.split.times)
+        call = Call(
+            rows.X, rows.y, rows.weights, groups=rows.split.groups, times=rows.split.times, classes=rows.classes
+        )
         if validation is None:
             return call
         return replace(call, X_val=validation.X, y_val=validation.y, sample_weight_val=validation.weights)
@@ -58,6 +69,11 @@ class Lesson:
     budget: Budget
     journal: Checkpoints | None
     continues: bool  # from a checkpoint or an earlier fit, whose attributes the model has
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether a finished model is trained further."""
+        return self.continues and not (self.journal and self.journal.earlier)
 
     def given_rows(self) -> Rows:
         return Rows.of(self.call.X, self.y, self.examples.weights, self.split)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from sklearn.utils import Bunch
 from slopewise.data.forms import UserData
 from slopewise.data.schema.columns import Column
 from slopewise.engine.formulas.penalties import Penalty
-from slopewise.errors import check_number, check_whole, given_or, is_auto
+from slopewise.errors import check_number, check_whole, given_or, is_auto, notify
 from slopewise.estimator.callbacks import CallbackSupportMixin, with_callbacks
 from slopewise.estimator.lessons import Call
 from slopewise.estimator.saving import Saveable
@@ -76,6 +77,8 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
 
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> Contest | None:
         """`fit`, for rows that carry their weights and their split."""
+        if rows.classes is not None:
+            return self._fit_guarded(Call.of(rows, validation))
         held = {}
         if validation is not None:
             held = {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": validation.weights}
@@ -84,9 +87,17 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
 
     def _fit_guarded(self, call: Call) -> Contest | None:
         self._check_arguments()
+        start = time.perf_counter()
         budget = self._start_budget()
         with self._unchanged_on_failure():
-            return self._fit_checked(call, budget)
+            contest = self._fit_checked(call, budget)
+        taken = time.perf_counter() - start
+        if self.seconds and taken > 1.2 * self.seconds + 1:
+            notify(
+                f"The fit took {taken:.1f} s, where {self.seconds:g} were allowed. Reading the rows, compiling for the "
+                "first time and the least possible training cannot be cut short."
+            )
+        return contest
 
     def _fit_checked(self, call: Call, budget: Budget) -> Contest | None:
         raise NotImplementedError

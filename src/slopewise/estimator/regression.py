@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from slopewise.data.encoding.targets import Quantities
+from slopewise.data.encoding.targets import GivenTargets, Quantities
 from slopewise.data.forms import Encoded, UserData
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import check_choice, quietly
-from slopewise.estimator.base import Estimator
-from slopewise.estimator.lessons import Lesson
+from slopewise.estimator.base import Estimator, checked_weights
+from slopewise.estimator.lessons import Call, Lesson
 from slopewise.validation.intervals import MOST_ROWS, Held, Intervals, plain_columns
 from slopewise.validation.rows import make_folds
 from slopewise.validation.trials import cross_validate
@@ -38,8 +38,15 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
         super()._check_arguments()
         check_choice("intervals", self.intervals, ("auto", True, False, None))
 
-    def _fit_targets(self, y: np.ndarray, loss: Loss) -> None:
+    def _fit_targets(self, call: Call, given: GivenTargets, loss: Loss) -> None:
+        counts = given.known
+        weights = checked_weights(call.sample_weight, len(counts), "")
+        if weights is not None and weights[counts].any():
+            counts = counts & (weights > 0)
+        y = given.values[counts]
         self._targets = Quantities.fit(y, loss, self._standardizes_targets())
+        if self._targets.outputs > 1 and self._evens_targets():
+            self._targets = Quantities.fit(y, loss, standardize=True).relative()
 
     def predict(self, X: UserData) -> np.ndarray:
         """(rows,), or (rows, targets) if y had two axes."""
@@ -74,7 +81,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
         if not self.intervals:
             return
         count = len(np.unique(np.hstack([each.examples.rows for each in held]))) if held else 0
-        if (self.intervals is True and count < FEW_HELD_ROWS) or (is_cheap and not held):
+        if (self.intervals is True and count < FEW_HELD_ROWS) or (is_cheap and not held and lesson.budget.used() < 0.5):
             self._intervals = self._intervals_by_folds(lesson, fixed)
         if held and self._intervals is None:
             self._intervals = self._intervals_from(held, None if lesson.validation else lesson.split.groups)
@@ -104,6 +111,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
             try:
                 folds = make_folds(data, 5 if len(data) <= FOLDED_ROWS else 1, seed, is_classification=False)
                 model = self.copy_for_fold(kinds=kinds, intervals=False, random_state=seed, **fixed)
+                model.set_params(seconds=lesson.budget.part(1 / len(folds)).seconds)
                 trial = cross_validate(model, folds)
             except ValueError:  # the model itself is fine, though a part of its rows is too little to learn from
                 return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from slopewise.data.derived.search import Goal
 from slopewise.data.encoding.contract import ColumnEncoding, Encoding, Settings
 from slopewise.data.encoding.flat import FlatEncoding
 from slopewise.data.encoding.pixels import PixelRows
@@ -36,7 +37,11 @@ class TableEstimator(Estimator):
         settings = replace(self._encoding_settings(), kinds=self.kinds, weights=examples.weights_of_all())
         if are_images(inputs):
             return PixelRows.fit(inputs, settings, self._column_encoding)
-        return self._column_encoding.fit(inputs, settings)
+        return self._column_encoding.fit(inputs, replace(settings, goal=self._goal(examples, call)))
+
+    def _goal(self, examples: Examples, call: Call) -> Goal | None:
+        """That of derived columns, for a family that takes any."""
+        return None
 
     @property
     def _columns(self) -> Encoding:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Json = Any  # a file may hold anything, so nothing is known of it until it has been checked
 
 
@@ -20,12 +20,13 @@ class Contents(NamedTuple):
     arrays: dict[str, np.ndarray]
 
 
-def _from_format_1(contents: Contents) -> Contents:
-    """Format 2 only adds fields and tags. A field that a file lacks takes its default, which is format 1's rule."""
+def _unchanged(contents: Contents) -> Contents:
+    """Formats 2 and 3 only add fields and tags. A field that a file lacks takes its default, the earlier rule."""
     return contents
 
 
-STEPS: dict[int, Callable[[Contents], Contents]] = {1: _from_format_1}  # by the format that each starts from
+# By the format that each starts from.
+STEPS: dict[int, Callable[[Contents], Contents]] = {1: _unchanged, 2: _unchanged}
 
 
 def migrated(contents: Contents, version: int) -> Contents:

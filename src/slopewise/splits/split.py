@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -21,6 +22,21 @@ class Pair(NamedTuple):
 
     kept: np.ndarray
     held: np.ndarray
+
+    def count_kept(self, classes: np.ndarray | None) -> float:
+        """How many classes are learned from. Numbers to predict never run short."""
+        return math.inf if classes is None else len(np.unique(classes[self.kept]))
+
+    def keeping_every_class(self, classes: np.ndarray | None) -> Pair | None:
+        """For a choice within a fit, whose model must learn every class: those that it would lack are not held out."""
+        if classes is None:
+            return self
+        is_known = np.isin(classes[self.held], classes[self.kept])
+        if is_known.all():
+            return self
+        if not is_known.any() or self.count_kept(classes) < 2:
+            return None
+        return Pair(np.sort(np.append(self.kept, self.held[~is_known])), self.held[is_known])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +107,7 @@ class Split:
         """Hold out about `fraction` of `rows`, or return None if there are too few.
 
         With times the latest rows are held out, and with groups whole groups; with both, the groups that begin
-        last. Otherwise the choice is random, within each of the `classes`. No class loses all of its rows.
+        last. Otherwise the choice is random, within each of the `classes`, and none loses all of its rows.
         `turn` is (k, n): the kth of n random choices that overlap as little as they can.
         """
         generator = np.random.default_rng([seed, 2**31])
@@ -103,8 +119,6 @@ class Split:
             is_held = _last_ranks(ranks, wanted)
         pair = Pair(rows[~is_held], rows[is_held])
         if len(pair.kept) < 2 or len(pair.held) < 2:
-            return None
-        if classes is not None and len(np.unique(classes[pair.kept])) < len(np.unique(classes[rows])):
             return None
         return pair
 
@@ -125,8 +139,20 @@ class Split:
         ranks: np.ndarray = order[group]
         return ranks
 
+    def dealt(self, rows: int, count: int, seed: int) -> np.ndarray:
+        """One of `count` folds for each row, at random but for whole groups."""
+        group = np.arange(rows) if self.groups is None else _dense(self.groups)
+        return _dealt(group, np.zeros(rows, int), count, seed)
+
+    def starts(self) -> np.ndarray:
+        """Each row's time; or with groups, that at which its group begins."""
+        assert self.times is not None
+        if self.groups is None:
+            return self.times
+        return _begins(_dense(self.groups), self.times)
+
     def folds(self, rows: np.ndarray, count: int, seed: int, classes: np.ndarray | None = None) -> list[Pair]:
-        """Up to `count` pairs whose held-out rows do not overlap. One that would lose a class is left out.
+        """Up to `count` pairs whose held-out rows do not overlap.
 
         Without times, every row is held out once: by whole groups, and evenly within each of the `classes`.
         With them, the later half is held out in stretches, each from the rows before it.
@@ -139,12 +165,11 @@ class Split:
                 fold[np.bincount(label)[label] == 1] = -1  # a class of one row is needed in every fit
         else:
             fold = _stretches(group, self.times[rows], count)
-        class_count = len(np.unique(label))
         pairs = []
         for number in range(count):
             is_held = fold == number
             is_kept = ~is_held if self.times is None else fold < number
-            if is_held.any() and is_kept.sum() > 1 and len(np.unique(label[is_kept])) == class_count:
+            if is_held.any() and is_kept.sum() > 1:
                 pairs.append(Pair(rows[is_kept], rows[is_held]))
         return pairs
 
@@ -202,10 +227,17 @@ def _dealt(group: np.ndarray, label: np.ndarray, count: int, seed: int) -> np.nd
     return folds
 
 
-def _stretches(group: np.ndarray, times: np.ndarray, count: int) -> np.ndarray:
-    """Each row's fold, by when its group begins. The earlier half gets negative numbers."""
+def _begins(group: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """When each row's group begins."""
     begins = np.full(group.max() + 1, times.max())
     np.minimum.at(begins, group, times)
-    share_before = np.searchsorted(np.sort(begins[group]), begins[group]) / len(group)
+    by_row: np.ndarray = begins[group]
+    return by_row
+
+
+def _stretches(group: np.ndarray, times: np.ndarray, count: int) -> np.ndarray:
+    """Each row's fold, by when its group begins. The earlier half gets negative numbers."""
+    begins = _begins(group, times)
+    share_before = np.searchsorted(np.sort(begins), begins) / len(group)
     folds: np.ndarray = np.floor((2 * share_before - 1) * count)
     return folds

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoding.targets import ROBUST_LOSSES, without_far_values
 from slopewise.data.forms import Encoded
 from slopewise.engine.formulas.losses import Loss, per_output
 
@@ -25,6 +26,14 @@ class Examples:
 
     def only(self, rows: np.ndarray) -> Examples:
         return replace(self, rows=rows)
+
+    def tamed_for(self, loss: Loss) -> Examples:
+        """For a choice of settings. Under a robust loss, one wild target is not to make it."""
+        if not isinstance(loss, ROBUST_LOSSES):
+            return self
+        targets = self.targets.copy()
+        targets[self.rows] = without_far_values(targets[self.rows])
+        return replace(self, targets=targets)
 
     def own_weights(self) -> np.ndarray | None:
         """Those of `rows`."""
@@ -46,7 +55,7 @@ class Examples:
     def mean_loss(self, loss: Loss, scores: np.ndarray) -> float:
         targets = per_output(np, self.targets[self.rows], np.arange(scores.shape[1]))
         with np.errstate(all="ignore"):
-            return self.mean(loss.value(np, scores, targets).sum(axis=1))
+            return self.mean(loss.value(np, scores.astype(np.float64), targets).sum(axis=1))
 
 
 class Portion(NamedTuple):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 from slopewise.errors import DivergenceError, notify
 from slopewise.training.stopping import heeded_stop
@@ -80,6 +81,17 @@ class Budget:
     def used(self) -> float:
         return (time.perf_counter() - self.start) / self.seconds if self.seconds else 0.0
 
+    def left(self) -> float:
+        """In seconds."""
+        return max(1 - self.used(), 0) * self.seconds if self.seconds else math.inf
+
+    def part(self, share: float) -> Self:
+        """A budget that starts now, with this share of what is left."""
+        part = copy.copy(self)
+        part.start = time.perf_counter()
+        part.seconds = max(share * self.left(), 1e-3) if self.seconds else None
+        return part
+
 
 class Journal:
     """Keeps training's state where it outlives the process. This one keeps nothing."""
@@ -108,6 +120,8 @@ class Run:
     earlier: Sequence[float] = ()  # the losses of the epochs that the schedule has already been through
     # The training loss now, for a solver whose epochs report their losses from before each step.
     measure: Callable[[], float] | None = None
+    # With the others that do, it keeps the epoch that is best for all. Its own rows then hardly flatter it.
+    stops_together: bool = False
 
     _kept: ClassVar[tuple[str, ...]] = "best_epoch", "losses", "watched", "entry", "is_done", "_is_settled"
 
@@ -117,6 +131,7 @@ class Run:
         self.losses: list[float] = []
         self.watched = list(self.earlier)
         self.entry: dict[str, float] = {}
+        self.latest = Validation(math.nan, math.nan, -math.inf)
         self.is_done = False
         self._is_settled = True
 
@@ -133,11 +148,13 @@ class Run:
         if self.validate:
             self.solver.settle()
             self._is_settled = True
-            self._note(self.validate())
-        self.watched.append(self.entry.get("validation_loss", loss))
+            self.latest = self.validate()
+            if not self.stops_together:
+                self.note(self.latest)
+        self.watched.append(self.latest.loss if self.validate else loss)
         return True
 
-    def _note(self, result: Validation) -> None:
+    def note(self, result: Validation) -> None:
         self.entry["validation_loss"] = result.loss
         self.entry["validation_score"] = result.score
         if math.isfinite(result.loss) and (self.best is None or result.beats(self.best[0])):
@@ -231,6 +248,7 @@ def train(
             have_results = list(pool.map(advance, active) if pool else map(advance, active))
             if not any(have_results):
                 break
+            _note_together([runs[number] for number, has in zip(active, have_results, strict=True) if has])
             entries = [run.entry for run in runs if run.entry]
             entry = {name: sum(each[name] for each in entries) / len(entries) for name in entries[0]}
             record(history, entry | {"seconds": time.perf_counter() - start})
@@ -247,6 +265,14 @@ def train(
             run.finish()
     for run in runs:
         run.check()
+
+
+def _note_together(runs: Sequence[Run]) -> None:
+    together = [run for run in runs if run.validate and run.stops_together]
+    if together:
+        mean = Validation(*(sum(each) / len(together) for each in zip(*(run.latest for run in together), strict=True)))
+        for run in together:
+            run.note(mean)
 
 
 def record(history: History, entry: dict[str, float]) -> None:

@@ -21,8 +21,8 @@ from slopewise.validation.answers import Answers
 from slopewise.validation.provenance import Provenance
 
 if TYPE_CHECKING:
-    from slopewise.validation.rows import Rows
-    from slopewise.validation.trials import Contest
+    from slopewise.validation.rows import Fold, Rows
+    from slopewise.validation.trials import Contest, Trial
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,21 @@ class Predictor(Protocol):
 @runtime_checkable
 class GivesIntervals(Protocol):
     def predict_interval(self, X: UserData, level: float = 0.9) -> np.ndarray: ...
+
+
+@runtime_checkable
+class HasMembers(Protocol):
+    """A model whose members each hold out a fold, so that it can be scored without another fit."""
+
+    def fit_members(self, rows: Rows, folds: Sequence[Fold] = ()) -> None: ...
+
+    def members_trial(self, rows: Rows) -> Trial | None: ...
+
+
+@runtime_checkable
+class Chooses(Protocol):
+    def choices(self) -> dict[str, object]:
+        """The arguments that would spare a fit on like rows the search that this one made."""
 
 
 @runtime_checkable

@@ -13,7 +13,7 @@ from slopewise.data.inputs import are_images, as_inputs, count_rows, take_rows, 
 from slopewise.data.readers.streams import Stream
 from slopewise.data.schema.schema import Schema
 from slopewise.data.views import FramePart
-from slopewise.errors import notify
+from slopewise.errors import counted, notify
 from slopewise.splits.split import Split
 
 HELD_SHARE = 0.2
@@ -28,6 +28,7 @@ class Rows:
     numbers: np.ndarray  # each row's position in the data that it was taken from
     weights: np.ndarray | None = None
     split: Split = field(default_factory=Split)
+    classes: np.ndarray | None = None  # those of the data that it was taken from, if it lacks any
 
     @staticmethod
     def of(X: UserData, y: UserData, weights: UserData = None, split: Split | None = None) -> Rows:
@@ -56,7 +57,23 @@ class Rows:
 
     def _part(self, rows: np.ndarray, inputs: UserData) -> Rows:
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(inputs, self.y[rows], self.numbers[rows], weights, self.split.take(rows))
+        return Rows(inputs, self.y[rows], self.numbers[rows], weights, self.split.take(rows), self.classes)
+
+    @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.X, Stream)
+
+    def places_of(self, part: Rows) -> np.ndarray:
+        """Where the rows that were taken from these lie among them."""
+        order = np.argsort(self.numbers)
+        places: np.ndarray = order[np.searchsorted(self.numbers, part.numbers, sorter=order)].astype(np.int32)
+        return places
+
+    def with_classes(self, classes: np.ndarray) -> Rows:
+        """A model that is fitted on these rows gets a score for each of the classes, though it never sees some."""
+        if self.classes is None and len(pd.unique(self.y)) < len(classes):
+            return replace(self, classes=classes)
+        return self
 
     def sample(self, most: int) -> Rows:
         if len(self) <= most:
@@ -94,14 +111,30 @@ def make_folds(data: Rows, count: int, seed: int, is_classification: bool) -> li
         share = max(min(HELD_SHARE, most / len(data)), 2 / len(data))
         pair = data.split.hold_out(rows, share, seed, classes)
         pairs = [pair] if pair else []
+    # From a single class nothing can be learned, which is worth showing only if there is no other fold.
+    pairs = [pair for pair in pairs if pair.count_kept(classes) > 1] or pairs[-1:]
     if not pairs:
         needs = {"group": "groups", "time": "times"}.get(data.split.kind, "rows")
-        if has_classes:
-            needs += ", with each class among those learned from"
         raise ValueError(
             f"These {len(data):,} rows cannot be split into some to learn from and others to score on. That needs more "
             f"{needs}."
         )
     if len(pairs) < min(count, len(data)):
-        notify(f"Only {len(pairs)} of the {count} folds can be made: the others would be empty, or lack a class.")
-    return [Fold(data.view(pair.kept), data.take(pair.held).in_memory()) for pair in pairs]
+        notify(f"Only {len(pairs)} of the {count} folds can be made: the others would be empty, or have one class.")
+    folds = [Fold(data.view(pair.kept), data.take(pair.held).in_memory()) for pair in pairs]
+    if not has_classes:
+        return folds
+    labels = pd.unique(data.y)
+    folds = [Fold(training.with_classes(labels), held) for training, held in folds]
+    _notify_of_unlearned(folds)
+    return folds
+
+
+def _notify_of_unlearned(folds: list[Fold]) -> None:
+    lacking = [fold for fold in folds if fold.training.classes is not None]
+    labels = [label for training, held in lacking for label in held.y[~pd.Series(held.y).isin(training.y)].tolist()]
+    if labels:
+        notify(
+            f"The score counts {counted(len(labels), 'held-out row')} of a class, such as {labels[0]!r}, that none of "
+            "the rows learned from had. A model that is trained on all rows knows it."
+        )

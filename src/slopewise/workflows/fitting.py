@@ -24,7 +24,7 @@ from slopewise.splits.split import Split
 from slopewise.text import listed
 from slopewise.training.stopping import Stop
 from slopewise.validation.measures import measure_name
-from slopewise.validation.predictor import GivesIntervals, Predictor
+from slopewise.validation.predictor import GivesIntervals, HasMembers, Predictor
 from slopewise.validation.provenance import Provenance, Settings
 from slopewise.validation.rows import Fold, Rows, make_folds
 from slopewise.validation.trials import Contest, ContestInterrupted, Trial
@@ -34,6 +34,7 @@ from slopewise.workflows.foreign import UNSAVED
 from slopewise.workflows.interruptions import KEPT, Interrupted
 from slopewise.workflows.job import Job
 from slopewise.workflows.keeping import Keeper
+from slopewise.workflows.quick_rivals import with_quick_rivals
 from slopewise.workflows.rivals import with_rivals
 from slopewise.workflows.scoring import Scored, try_folds
 from slopewise.workflows.sources import Source
@@ -48,6 +49,7 @@ class Plan:
     folds: Sequence[Fold] = field(default_factory=list)  # none for a model that makes its own, or that has a test
     validation: Rows | None = None  # a source of images may bring this part with it, and the next
     own_test: Dataset | None = None
+    asks_members: bool = False  # whether those of the kept model may stand in for the folds' models
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def fit_and_score(
 
     The model is saved as soon as it is fitted, so that nothing later can lose it, and again once it has a score.
     """
+    start = time.perf_counter()
     _suit_to_job(model, job, dataset)
     read = dataset.as_read_by(model)
     plan = _plan(job, model, read)
@@ -84,6 +87,8 @@ def fit_and_score(
         result = _with_standings(result, model, with_rivals(contest, rivals or {}, dataset, job.verbose), stop)
     if not stop.is_asked and not job.is_helper:
         result = _with_traps(result, job, scored, read, keys, stop)
+    if not (stop.is_asked or job.is_helper or fit.contest) and job.quick_rivals and model.traits.reads_cells:
+        result = _with_quick_rivals(result, scored, plan, time.perf_counter() - start, stop)
     _write_outputs(job, scored, result, stop)
     if stop.is_asked:
         raise Interrupted(result.model, result, keeper.file, [path for path in (job.out_of_fold, job.report) if path])
@@ -113,6 +118,14 @@ def _with_traps(
     assert result.measured.main
     try:
         return replace(result, ranked=_look_for_traps(job, scored, dataset, keys, result.measured.main))
+    except KeyboardInterrupt:
+        stop.is_asked = True
+        return result
+
+
+def _with_quick_rivals(result: Result, scored: Scored, plan: Plan, seconds: float, stop: Stop) -> Result:
+    try:
+        return with_quick_rivals(result, scored.model, plan.data, scored.trial, seconds)
     except KeyboardInterrupt:
         stop.is_asked = True
         return result
@@ -155,7 +168,9 @@ def _plan(job: Job, model: Predictor, dataset: Dataset) -> Plan:
     seconds = model.get_params(deep=False).get("seconds")
     if isinstance(seconds, int | float):  # each fit gets the same, so that the score is that of the kept model
         model.set_params(seconds=seconds / (1 + len(folds)))
-    return Plan(data, data, folds, validation)
+    # Intervals are measured on the members' held-out rows, so their coverage must be found on others.
+    is_usual = not (job.folds or seconds or validation or data.is_streamed) and job.interval is None
+    return Plan(data, data, folds, validation, asks_members=is_usual)
 
 
 def _own_parts(job: Job, dataset: Dataset) -> tuple[Rows | None, Dataset | None]:
@@ -185,7 +200,10 @@ def _timed_fit(model: Predictor, plan: Plan, verbose: bool, stop: Stop) -> Fit:
     start = time.perf_counter()
     contest = None
     try:
-        contest = model.fit_rows(plan.training, plan.validation)
+        if plan.asks_members and isinstance(model, HasMembers):
+            model.fit_members(plan.training)
+        else:
+            contest = model.fit_rows(plan.training, plan.validation)
     except KeyboardInterrupt as interruption:
         if not model.has_learned():
             raise
@@ -247,6 +265,9 @@ def _score_on_test(job: Job, model: Predictor, plan: Plan) -> Scored | None:
 def _score_on_folds(job: Job, model: Predictor, dataset: Dataset, plan: Plan, fit: Fit) -> Scored:
     if fit.contest:
         return Scored(model, fit.contest.own, dataset, dataset.split, len(fit.contest.folds))
+    trial = model.members_trial(plan.data.settled(model.schema_)) if isinstance(model, HasMembers) else None
+    if trial and not (job.out_of_fold and len(trial) < sum(len(fold.held) for fold in plan.folds)):
+        return Scored(model, trial, dataset, dataset.split, len(trial.attempts), is_by_members=True)
     if job.refit:
         trial = try_folds(model, plan.folds, job.verbose)
     else:

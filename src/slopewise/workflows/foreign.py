@@ -103,7 +103,10 @@ class Foreign(BaseEstimator):
 
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> None:
         rows = rows.in_memory()
-        labels = self._steer(Labels.fit(rows.y), self.positive, self.threshold) if self.is_classification else None
+        labels = None
+        if self.is_classification:
+            labels = Labels.fit(rows.y) if rows.classes is None else Labels.of(rows.classes)
+            labels = self._steer(labels, self.positive, self.threshold)
         self.notes = replace(_notes_on(rows.X, labels, self.kinds), takes_texts=self.takes_texts)
         extras = {}
         if rows.weights is not None:
@@ -182,7 +185,12 @@ class Foreign(BaseEstimator):
         found = self.fitted.predict_proba(inputs.copy())
         if isinstance(found, list):  # of several labels, each as two classes
             return np.column_stack([each[:, -1] for each in found])
-        return np.asarray(found, np.float64)
+        labels = self.labels_
+        if labels is None or labels.several or found.shape[1] == len(labels.classes):
+            return np.asarray(found, np.float64)
+        probabilities = np.zeros((len(found), len(labels.classes)))  # its rows lacked a class
+        probabilities[:, labels.numbers_of(np.asarray(self.fitted.classes_))] = found
+        return probabilities
 
     def _class_scores(
         self, inputs: UserData, labels: Labels, predictions: np.ndarray, probabilities: np.ndarray | None

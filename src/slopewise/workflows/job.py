@@ -26,6 +26,7 @@ class Job:
     group: Name | None = None
     test: Source | None = None
     folds: int | None = None
+    quick_rivals: bool = False
     refit: bool = True
     seed: int = 0
 

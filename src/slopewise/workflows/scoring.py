@@ -66,6 +66,7 @@ class Scored:
     split: Split
     folds: int = 1
     ends: np.ndarray | None = None  # of the trial's intervals
+    is_by_members: bool = False
 
     @staticmethod
     def on_given_rows(model: Predictor, dataset: Dataset) -> Scored:
@@ -98,6 +99,7 @@ class Scored:
             columns=schema.kinds if schema else {},
             split=self.split,
             folds=self.folds,
+            is_by_members=self.is_by_members,
             measured=scores.assess(self.trial, names, job.scoring, covered),
             introduction=introduction,
             command=current_command(),

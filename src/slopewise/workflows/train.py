@@ -47,6 +47,7 @@ def train(
     out_of_fold: PathLike | None = None,
     keep: Names = None,
     refit: bool = True,
+    quick_rivals: bool = True,
     random_state: int = 0,
     verbose: bool = False,
     # The target and its scores
@@ -92,6 +93,7 @@ def train(
     penalty: Penalty | str | None = "auto",
     alpha: float | str | None = "auto",
     scaling: str | None = "auto",
+    derive: bool | str | None = "auto",
     subsample: float | str | None = "auto",
     column_subsample: float | str | None = "auto",
     freeze: bool | int | str | None = "auto",
@@ -117,7 +119,9 @@ def train(
     - `model`: "network", "trees", "kernel", "linear", "auto" or any other name that `--model` takes; or an unfitted
       estimator, ours or any that follows scikit-learn's rules, which is copied.
     - `time`, `group`: a column by which later rows, or whole groups, are held out.
-    - `folds`: how many; 1 is a single holdout. The default is 5 for a table of up to 5,000 rows, and otherwise 1.
+    - `folds`: how many; 1 is a single holdout. By default the members of a network, or of trees, answer the rows
+      that each held out. Other models get 5 folds on a table of up to 5,000 rows, and otherwise 1.
+    - `quick_rivals`: whether a quick linear rule and quick trees are scored on the same rows.
     - `out`, `report`, `out_of_fold`: files for the model, the page and the held-out predictions. None is written
       unless it is named.
     - `random_state`: the seed of the folds, and of a model of ours that has none of its own.
@@ -165,6 +169,7 @@ def train(
         "penalty": penalty,
         "alpha": alpha,
         "scaling": scaling,
+        "derive": derive,
         "subsample": subsample,
         "column_subsample": column_subsample,
         "freeze": freeze,
@@ -203,6 +208,7 @@ def train(
             test=None if test is None else open_source(test, replace(reading, sheet=None), "the test data"),
             folds=folds,
             refit=refit,
+            quick_rivals=quick_rivals,
             seed=random_state,
             scoring=scoring,
             interval=interval,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from slopewise.data.forms import Encoded, Table, UserData
 from slopewise.data.schema.schema import Kinds, Schema
 
 if TYPE_CHECKING:
+    from slopewise.data.derived.columns import Derived
+    from slopewise.data.derived.search import Goal
     from slopewise.data.schema.onnx import Categories
     from slopewise.onnx.graph import Graph, Tensor
 
@@ -27,6 +29,14 @@ class Settings:
     channels: int | None = None
     bins: int = 255
     threads: int = 1
+    goal: Goal | None = None  # what derived columns are to help with; without one, none are added
+
+    @property
+    def counted(self) -> np.ndarray | None:
+        """The positions of the rows that count, or None if all do."""
+        if self.weights is None or self.weights.all():
+            return None
+        return np.flatnonzero(self.weights)
 
 
 class Encoding(Protocol):
@@ -61,6 +71,20 @@ class ColumnEncoding(Encoding, Protocol):
 
     def onnx_from(self, graph: Graph, numbers: list[Tensor], categories: Categories) -> Tensor:
         """`to_onnx`, for columns that the graph already has."""
+
+
+@runtime_checkable
+class HoldsMeans(Protocol):
+    """An encoding whose last numbers may be derived from the targets of training."""
+
+    @property
+    def derived(self) -> Derived | None: ...
+
+    def with_derived(self, derived: Derived) -> Encoding:
+        """The same encoding, with means from other rows."""
+
+    def with_means(self, inputs: Encoded, means: np.ndarray, in_place: bool) -> Encoded:
+        """Encoded rows, with these for the last of their numbers."""
 
 
 def blank_table(schema: Schema | None, width: int, count: int) -> np.ndarray | pd.DataFrame:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from slopewise.data.derived.columns import Derived
+from slopewise.data.derived.search import derive
 from slopewise.data.encoding.contract import Settings, blank_table, numbered_names
 from slopewise.data.encoding.scaling import SCALINGS, Scaler, blocks_of
 from slopewise.data.forms import Matrix, Table, UserData, names_of
@@ -17,6 +19,7 @@ from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.onnx import Categories, read_columns
 from slopewise.data.schema.parts import Parts, as_table, blame, check_width, fit_parts, is_sparse, read_parts
 from slopewise.data.schema.schema import Kind, Schema
+from slopewise.data.views import rows_of
 from slopewise.errors import check_choice
 from slopewise.files.parts import Part
 from slopewise.host.forks import cached_property
@@ -35,17 +38,28 @@ class TableEncoding(Part):
     schema: Schema | None  # None for an array of numbers
     scaler: Scaler
     marked: np.ndarray  # the numbers that had gaps in training
+    derived: Derived | None = None
+    reads_all_levels: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, table: Table, settings: Settings) -> tuple[Self | SparseEncoding, Matrix]:
         """`table` is a result of `as_table`. A sparse one gets an encoding that keeps it so."""
         if is_sparse(table):
             return cls._for_sparse().fit(table, settings)
-        schema, parts = fit_parts(table, settings.kinds)
-        scaler, has_gaps = Scaler.fit(parts.numbers, settings.scaling, settings.weights)
-        encoding = cls(schema, scaler, np.flatnonzero(has_gaps))
-        is_finite = not has_gaps.any() and bool(np.isfinite(scaler.fill).all())
-        return encoding, encoding._assemble(parts, is_finite)
+        counted = settings.counted
+        schema, parts = fit_parts(table, settings.kinds, counted)
+        derived = None if cls.reads_all_levels else derive(schema, parts, settings.goal)
+        if derived:
+            parts = derived.apply(parts)
+        numbers = parts.numbers
+        weights = settings.weights
+        if weights is not None and counted is not None:
+            numbers = rows_of(numbers, counted)
+            weights = weights[counted]
+        scaler, has_gaps = Scaler.fit(numbers, settings.scaling, weights)
+        encoding = cls(schema, scaler, np.flatnonzero(has_gaps), derived)
+        is_finite = counted is None and not has_gaps.any() and bool(np.isfinite(scaler.fill).all())
+        return encoding, encoding.assemble(parts, is_finite)
 
     @classmethod
     def _for_sparse(cls) -> type[SparseEncoding]:
@@ -55,25 +69,44 @@ class TableEncoding(Part):
         return self.schema.of_kind(kind) if self.schema else []
 
     @property
+    def _categories(self) -> list[CategoryColumn]:
+        return self.derived.categories if self.derived else self._columns(CategoryColumn)
+
+    @property
     def numbers(self) -> int:
         return len(self.scaler.centre)
 
     @property
+    def _own_numbers(self) -> int:
+        return self.derived.numbers if self.derived else self.numbers
+
+    @property
     def levels(self) -> tuple[int, ...]:
         """How many levels each of the last columns of the matrix has."""
-        return tuple(len(each.levels) for each in self._columns(CategoryColumn) if len(each.levels) > FEW_LEVELS)
+        return tuple(len(each.levels) for each in self._categories if len(each.levels) > FEW_LEVELS)
 
     @cached_property
     def example(self) -> tuple[int, int, int]:
-        indicators = sum(len(each.levels) for each in self._columns(CategoryColumn)) - sum(self.levels)
+        indicators = sum(len(each.levels) for each in self._categories) - sum(self.levels)
         words = sum(len(each.words) for each in self._columns(TextColumn))
         return 1, 1, self.numbers + len(self.marked) + indicators + words + len(self.levels)
 
     def transform(self, X: UserData, owner: str) -> Matrix:
-        return self._assemble(read_parts(self.schema, self.numbers, X, owner))
+        parts = read_parts(self.schema, self._own_numbers, X, owner)
+        return self.assemble(self.derived.apply(parts) if self.derived else parts)
+
+    def with_derived(self, derived: Derived) -> Self:
+        return replace(self, derived=derived)
+
+    def with_means(self, inputs: np.ndarray, means: np.ndarray, in_place: bool) -> np.ndarray:
+        """Encoded rows, with these for the last of their numbers."""
+        last = slice(self.numbers - means.shape[1], self.numbers)
+        matrix = inputs if in_place else inputs.copy()
+        matrix[:, last] = (means - self.scaler.centre[last]) * self.scaler.factor[last]
+        return matrix
 
     def output_names(self) -> list[str]:
-        categories = self._columns(CategoryColumn)
+        categories = self._categories
         few = [column for column in categories if len(column.levels) <= FEW_LEVELS]
         names = self._number_names()
         for column in (*few, *self._columns(TextColumn)):
@@ -85,15 +118,19 @@ class TableEncoding(Part):
         names = [] if self.schema else numbered_names(self.numbers)
         for column in self._columns(NumericColumn):
             names += column.output_names()
+        if self.derived:
+            names = [origin.name for origin in self.derived.number_origins]
         return names + [f"{names[at]} is missing" for at in self.marked]
 
     def blank_rows(self, count: int) -> np.ndarray | pd.DataFrame:
-        return blank_table(self.schema, self.numbers, count)
+        return blank_table(self.schema, self._own_numbers, count)
 
     def to_onnx(self, graph: Graph) -> Tensor:
-        return self.onnx_from(graph, *read_columns(graph, self.schema, self.numbers))
+        return self.onnx_from(graph, *read_columns(graph, self.schema, self._own_numbers))
 
     def onnx_from(self, graph: Graph, numbers: list[Tensor], categories: Categories) -> Tensor:
+        if self.derived:
+            numbers, categories = self.derived.to_onnx(graph, numbers, categories)
         blocks = self._onnx_scaled(graph.side_by_side(numbers)) if numbers else []
         return graph.side_by_side(blocks + self._onnx_levels(categories))
 
@@ -129,7 +166,7 @@ class TableEncoding(Part):
                     gaps = np.isnan(block[:, self.marked])
                     matrix[rows, self.numbers : self.numbers + len(self.marked)] = gaps
 
-    def _assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
+    def assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
         numbers = parts.numbers
         width = self.example[2]
         if width == self.numbers and isinstance(numbers, np.ndarray):

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from slopewise.data.encoding.features import FEW_LEVELS, TEXT_GAIN, SparseEncoding, TableEncoding, onnx_indicators
 from slopewise.data.forms import Matrix
+from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.onnx import Categories
 from slopewise.data.schema.parts import Parts
@@ -24,11 +25,13 @@ LEAST_SPARSE = 200  # indicators and words; fewer are faster dense
 class FlatEncoding(TableEncoding):
     """The columns are scaled numbers, marks for their gaps, indicators and words. Many of the last two stay sparse."""
 
+    reads_all_levels = True
+
     @classmethod
     def _for_sparse(cls) -> type[SparseEncoding]:
         return FlatSparseEncoding
 
-    def _assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
+    def assemble(self, parts: Parts, is_finite: bool = False) -> Matrix:
         numbers = parts.numbers
         is_ready = self.scaler.is_identity and not len(self.marked)
         if is_ready and isinstance(numbers, np.ndarray) and (is_finite or np.isfinite(np.einsum("ij->", numbers))):
@@ -56,6 +59,18 @@ class FlatEncoding(TableEncoding):
         for column in (*self._columns(CategoryColumn), *self._columns(TextColumn)):
             names += column.output_names()
         return names
+
+    def by_input_column(self, weights: np.ndarray) -> np.ndarray:
+        """The length of each input column's weights, along the last axis. Marks for gaps do not count."""
+        if self.schema is None:
+            return weights[..., : self.numbers]
+        weights = np.delete(weights, self.numbers + np.arange(len(self.marked)), axis=-1)
+        places = {column.name: at for at, column in enumerate(self.schema.columns)}
+        used = [*self._columns(NumericColumn), *self._columns(CategoryColumn), *self._columns(TextColumn)]
+        sources = [places[column.name] for column in used for _ in column.output_names()]
+        squares = np.zeros((len(places), *weights.shape[:-1]))
+        np.add.at(squares, sources, weights.T**2)
+        return np.sqrt(squares.T)
 
     def unscaled(self, weights: np.ndarray) -> np.ndarray:
         """The weights, with the biases last, that give the same scores from unscaled columns."""

@@ -219,10 +219,11 @@ def _extremes(images: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return lows, highs, np.maximum(np.abs(lows), np.abs(highs))
 
 
-def normalization(images: np.ndarray, scaling: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each channel's mean and scale."""
+def normalization(images: np.ndarray, rows: np.ndarray, scaling: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each channel's mean and scale, in these rows."""
     check_choice("scaling for images", scaling, [each for each in SCALINGS if each != "pca"])
-    pixels = images[:: max(1, math.prod(images.shape[:3]) // MEASURED_PIXELS)].reshape(-1, images.shape[3])
+    step = max(1, len(rows) * math.prod(images.shape[1:3]) // MEASURED_PIXELS)
+    pixels = images[rows[::step]].reshape(-1, images.shape[3])
     centre, spread, _ = moments(pixels)
     if scaling is None:
         centre = 0 * centre

@@ -20,6 +20,8 @@ from slopewise.files.parts import Part
 from slopewise.host.filters import one_at_a_time
 
 MOST_CLASSES = 50_000
+ROBUST_LOSSES = losses.Absolute, losses.Huber, losses.Quantile  # one wild target must not set their scale either
+FAR = 5  # times the range of the middle four fifths: 13 deviations of normal values
 
 
 class GivenTargets(NamedTuple):
@@ -96,6 +98,11 @@ class Labels(Part):
             raise ValueError(f"y has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}.")
         _notify_of_near_twins(distinct)
         return Labels(np.sort(distinct))
+
+    @staticmethod
+    def of(classes: np.ndarray) -> Labels:
+        """From a list of them, and not from rows."""
+        return Labels.fit(np.repeat(classes, 2))  # or many would look like an identifier
 
     @property
     def outputs(self) -> int:
@@ -223,6 +230,13 @@ def _as_numbers(y: np.ndarray) -> np.ndarray:
     return numbers.reshape(len(y), -1)
 
 
+def without_far_values(numbers: np.ndarray) -> np.ndarray:
+    """Each column, with any value that lies very far from most others brought back to that distance."""
+    low, middle, high = np.quantile(numbers, (0.1, 0.5, 0.9), axis=0)
+    reach = np.where(high > low, FAR * (high - low), np.inf)
+    return np.clip(numbers, middle - reach, middle + reach)
+
+
 @dataclass(frozen=True, eq=False)
 class Quantities(Part):
     """The model learns (y - centre) / scale."""
@@ -241,13 +255,17 @@ class Quantities(Part):
         numbers = _as_numbers(y)
         if isinstance(loss, losses.Poisson) and (numbers < 0).any():
             raise ValueError(f"The Poisson loss is for counts, but y has {numbers.min():g}.")
-        centre, scale, _ = moments(numbers)
+        centre, scale, _ = moments(without_far_values(numbers) if isinstance(loss, ROBUST_LOSSES) else numbers)
         if not standardize or type(loss) not in (losses.Squared, losses.Absolute, losses.Huber, losses.Quantile):
             centre = np.zeros_like(centre)
             scale = np.ones_like(scale)
         elif isinstance(loss, losses.Huber):
             scale[:] = scale.max()  # one delta serves all targets
         return Quantities(centre, np.where(scale > 0, scale, 1.0), y.ndim == 1)
+
+    def relative(self) -> Quantities:
+        """Only the others' scales are brought to that of the largest target."""
+        return replace(self, centre=np.zeros_like(self.centre), scale=self.scale / self.scale.max())
 
     @property
     def outputs(self) -> int:

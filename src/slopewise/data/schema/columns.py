@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # the graph needs the package onnx, which only an export may 
 
 
 RULES = 2  # today's
+UNREPEATED = "nothing repeats"  # of a category or a text, so that no level or word is kept
 LEAST_REFUSED = 5  # fewer bad cells are gaps, so that one row reads the same alone as among others
 
 
@@ -99,7 +100,7 @@ class Column(Part):
 
 @dataclass(frozen=True)
 class IgnoredColumn(Column):
-    reason: str = "asked"  # or "identifier", "constant", "empty"
+    reason: str = "asked"  # or "identifier", "constant", "empty", `UNREPEATED`
     kind = "ignored"
 
     def _describe_words(self, counts: pd.Series) -> str:

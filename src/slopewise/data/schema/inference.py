@@ -11,8 +11,8 @@ import pandas as pd
 
 from slopewise.data import amounts, dates, durations, spelling
 from slopewise.data.cells import SAMPLE, Cells
-from slopewise.data.schema.columns import Column, IgnoredColumn, are_few
-from slopewise.data.schema.kinds import KINDS
+from slopewise.data.schema.columns import UNREPEATED, Column, IgnoredColumn, are_few
+from slopewise.data.schema.kinds import KINDS, CategoryColumn, TextColumn
 from slopewise.data.schema.kinds.text import count_words
 from slopewise.errors import notify
 
@@ -35,7 +35,10 @@ def fit_column(cells: Cells, kind: str | None = None) -> Column:
     kind = kind or guess_kind(cells).kind
     if kind in ("ignored", "identifier", "constant", "empty"):
         return IgnoredColumn(str(cells.name), reason="asked" if kind == "ignored" else kind)
-    return KINDS[kind].fit(cells)
+    column = KINDS[kind].fit(cells)
+    if isinstance(column, CategoryColumn | TextColumn) and not column.output_names():
+        return IgnoredColumn(column.name, reason=UNREPEATED)
+    return column
 
 
 def holds_numbers(cells: Cells) -> bool:

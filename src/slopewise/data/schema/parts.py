@@ -9,12 +9,35 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
+from slopewise.data.cells import Cells
 from slopewise.data.forms import NamedMatrix, Table, UserData, unmasked
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
 from slopewise.data.schema.schema import Kinds, Schema, as_frame
 from slopewise.data.views import FramePart, Numbers, SideBySide, column_of
+from slopewise.errors import quietly
 from slopewise.host.filters import filters_lock, one_at_a_time
+
+MANY_LEVELS = 40
+
+
+class Wording(NamedTuple):
+    """A column of words, as it was typed."""
+
+    column: CategoryColumn | TextColumn
+    cells: Cells
+    rows: np.ndarray | None
+
+    def texts(self) -> tuple[list[str], np.ndarray]:
+        """The different texts, and each row's position among them."""
+        return self.column.texts(self.cells), self.places()
+
+    def places(self) -> np.ndarray:
+        """Each row's position among the distinct cells, or -1 for a gap."""
+        return self.of_rows(self.cells.spread(np.arange(len(self.cells.distinct)), -1, np.int32))
+
+    def of_rows(self, values: np.ndarray) -> np.ndarray:
+        return values if self.rows is None else values[self.rows]
 
 
 class Parts(NamedTuple):
@@ -22,6 +45,10 @@ class Parts(NamedTuple):
     names: list[str] | None = None  # of the column that each number came from
     categories: tuple[tuple[np.ndarray, tuple[float, ...]], ...] = ()  # level numbers, and each level's share
     texts: tuple[sparse.csr_array, ...] = ()
+    wordings: tuple[Wording, ...] = ()  # of the texts, and of the categories that have many levels
+
+    def wording_of(self, name: str) -> Wording:
+        return next(each for each in self.wordings if each.column.name == name)
 
 
 def as_table(X: UserData) -> Table:
@@ -58,7 +85,7 @@ def is_sparse(table: Table) -> bool:
 def blame(parts: Parts, first_row: int, scaled: np.ndarray) -> str:
     infinite = np.argwhere(np.isinf(parts.numbers[:]))
     row, column = infinite[0] if len(infinite) else np.argwhere(~np.isfinite(scaled))[0] + (first_row, 0)
-    where = f"Column {parts.names[column]!r}" if parts.names else f"Column {column} of X"
+    where = f"Column {parts.names[column]!r}" if parts.names and column < len(parts.names) else f"Column {column} of X"
     if len(infinite):
         return f"{where} has an infinite value (inf) at index {row}. Use a number, or NaN for a gap."
     return (
@@ -82,32 +109,49 @@ def _parts(schema: Schema | None, table: Table, is_new: bool) -> Parts:
     names = []
     categories = []
     texts = []
+    wordings = []
     for column, cells in schema.match(table):
         if isinstance(column, CategoryColumn):
             found = column.read(cells)
             categories.append((found if rows is None else found[rows], column.shares))
+            if len(column.levels) >= MANY_LEVELS:
+                wordings.append(Wording(column, cells, rows))
         elif isinstance(column, TextColumn):
             found = column.read(cells)
             texts.append(found if rows is None else found[rows])
+            wordings.append(Wording(column, cells, rows))
         elif isinstance(column, NumericColumn):
             found = column.read(cells)
             numbers.append(found)
             names += [column.name] * found.shape[1]
         if is_new:
             column.report_surprises(cells, found)
-    return Parts(SideBySide.of(numbers, rows), names, tuple(categories), tuple(texts))
+    return Parts(SideBySide.of(numbers, rows), names, tuple(categories), tuple(texts), tuple(wordings))
 
 
 @one_at_a_time
-def fit_parts(table: Table, kinds: Kinds | None) -> tuple[Schema | None, Parts]:
-    """The schema of a result of `as_table`, or None for an array of numbers; and its parts."""
-    if isinstance(table, FramePart):
-        part_schema = Schema.fit(table.frame, kinds, rows=table.rows)
-        return part_schema, _parts(part_schema, table, is_new=False)
-    if kinds and not isinstance(table, pd.DataFrame):
+def fit_parts(table: Table, kinds: Kinds | None, counted: np.ndarray | None = None) -> tuple[Schema | None, Parts]:
+    """The schema of a result of `as_table`, or None for an array of numbers; and its parts.
+
+    The schema is fitted on the `counted` rows, if they are given.
+    """
+    if kinds and isinstance(table, np.ndarray):
         table = pd.DataFrame(table)
-    schema = Schema.fit(table, kinds) if isinstance(table, pd.DataFrame) else None
+    schema = None
+    if isinstance(table, FramePart):
+        schema = Schema.fit(table.frame, kinds, rows=table.rows if counted is None else table.rows[counted])
+    elif isinstance(table, pd.DataFrame):
+        schema = Schema.fit(table, kinds, rows=counted)
     return schema, _parts(schema, table, is_new=False)
+
+
+@one_at_a_time
+def parts_again(schema: Schema | None, numbers: int, X: UserData) -> Parts:
+    """Those of rows that have been read already, and whose notices have been given."""
+    with quietly():
+        if isinstance(X, FramePart):
+            return _parts(schema, X, is_new=False)
+        return read_parts(schema, numbers, X, "")
 
 
 def read_parts(schema: Schema | None, numbers: int, X: UserData, owner: str) -> Parts:

@@ -14,7 +14,7 @@ from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
 from slopewise.data.names import find_column, names_as_text
-from slopewise.data.schema.columns import Column, IgnoredColumn
+from slopewise.data.schema.columns import UNREPEATED, Column, IgnoredColumn
 from slopewise.data.schema.inference import fit_column
 from slopewise.data.schema.kinds import KINDS, DateColumn, NumberColumn
 from slopewise.data.spelling import name_key
@@ -77,7 +77,10 @@ class Schema(Part):
             if schema.used:
                 return schema
             if not may_be_empty:
-                raise ValueError("No column is left to learn from: each is constant, empty, an identifier or ignored.")
+                raise ValueError(_describe_unused(schema.of_kind(IgnoredColumn)))
+        for column in schema.of_kind(IgnoredColumn):
+            if column.reason == UNREPEATED:
+                notify(f"Column {column.name!r} is left out, since nothing in it repeats. It may need another --kind.")
         for name in schema.identifiers:
             notify(f"Column {name!r} looks like an identifier, and is left out. To use it, give its --kind.")
         return schema
@@ -126,6 +129,17 @@ class Schema(Part):
             if date.date_format:
                 date_format[name_key(date.name)] = date.date_format
         return replace(conventions, decimal=decimal, date_format=date_format).attach(frame.copy(deep=False))
+
+
+def _describe_unused(columns: list[IgnoredColumn]) -> str:
+    words = {"asked": "is ignored", "identifier": "looks like an identifier", UNREPEATED: "has nothing that repeats"}
+    causes = [f"{each.name!r} {words.get(each.reason, f'is {each.reason}')}" for each in columns[:MOST_LISTED]]
+    if len(columns) > MOST_LISTED:
+        causes.append("...")
+    return (
+        f"No column is left to learn from: {', '.join(causes)}. If a column is read wrongly, give its --kind (kinds= "
+        "in Python)."
+    )
 
 
 def _describe_absent(absent: list[str], spare: list[Hashable]) -> str:

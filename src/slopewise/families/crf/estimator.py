@@ -23,7 +23,6 @@ from slopewise.estimator.observers import observing
 from slopewise.families.crf.chain import MOST_LABELS, Chain, Sequences
 from slopewise.files.parts import Part
 from slopewise.host.forks import import_late
-from slopewise.splits.split import Split
 from slopewise.training.loop import Budget, Run, Solver, train
 
 if TYPE_CHECKING:
@@ -96,7 +95,7 @@ class ChainCRF(Model):
         fraction = given_or(self.validation_fraction, None)
         if not fraction:
             return rows, None
-        pair = Split.of(len(data.bounds), call.groups, call.times).hold_out(rows, fraction, seed)
+        pair = call.split(len(data.bounds)).hold_out(rows, fraction, seed)
         if pair is None:
             notify(f"No sequences are held out: {len(rows):,} are too few to split so.")
             return rows, None

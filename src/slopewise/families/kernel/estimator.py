@@ -34,6 +34,9 @@ MOST_CENTERS = 10_000
 MOST_FEATURE_NUMBERS = 2.5e8
 SAMPLE_ROWS = 800  # the kernel and alpha are chosen on so many
 MOST_GRAM_WORK = 3e10  # multiplications; past it, conjugate gradients are faster than a factorisation
+UNHURRIED_SECONDS = 10  # with fewer, the sample is smaller
+HURRIED_OUTPUTS = 20
+WORK_PER_SECOND = 1e10  # multiplications by one thread, on a modest CPU
 RADIAL_WIDTHS = {"rbf": 0.7, "laplacian": 4}  # the first bandwidth that is tried, over the rows' spread
 
 
@@ -74,8 +77,11 @@ class _KernelEstimator(ConvexEstimator):
         if choice.kernel.stretch is not None:
             self.recipe_.scaling = "minmax"
         is_cheap = is_auto(self.alpha) or len(lesson.examples) <= SAMPLE_ROWS
-        chosen = {name: self.recipe_[name] for name in ("alpha", "kernel", "bandwidth", "scaling")}
-        self._fit_intervals(lesson, self._held(lesson.validation), is_cheap, **chosen)
+        self._fit_intervals(lesson, self._held(lesson.validation), is_cheap, **self.choices())
+
+    def choices(self) -> dict[str, object]:
+        """The arguments that would spare a fit on like rows the search that this one made."""
+        return {name: self.recipe_[name] for name in ("kernel", "bandwidth", "scaling")} | super().choices()
 
     def _distinct(self, lesson: Lesson) -> tuple[np.ndarray, Examples]:
         """One row of each kind in random order, and the first few as examples that carry their copies' weight."""
@@ -86,7 +92,8 @@ class _KernelEstimator(ConvexEstimator):
         weights[examples.rows[first]] = np.bincount(kinds, examples.own_weights())
         generator = np.random.default_rng(0 if self.random_state is None else lesson.seed)
         rows = generator.permutation(examples.rows[first])
-        return rows, replace(examples, weights=weights, rows=rows[:SAMPLE_ROWS])
+        count = int(SAMPLE_ROWS * np.clip(lesson.budget.left() / UNHURRIED_SECONDS, 0.01, 1) ** (1 / 3))
+        return rows, replace(examples, weights=weights, rows=rows[:count]).tamed_for(lesson.loss)
 
     def _choose_kernel(self, lesson: Lesson, sample: Examples) -> selection.Choice:
         x = sample.inputs[sample.rows]
@@ -109,7 +116,12 @@ class _KernelEstimator(ConvexEstimator):
         if not is_auto(self.alpha) and type(lesson.loss) is Squared:
             ridge = float(self.alpha or 0) * lesson.examples.total_weight()
         targets = per_output(np, sample.targets[sample.rows], np.arange(self._targets.outputs))
-        return selection.choose(kernels, is_auto(self.bandwidth), x, targets, weights, ridge, self.count_threads())
+        if not self._is_classification and self._targets.outputs > 1:  # or the largest would choose for all
+            targets = targets / np.where(np.ptp(targets, axis=0) > 0, targets.std(axis=0), 1)
+        if self.seconds:
+            targets = targets[:, np.argsort(-targets.std(axis=0), kind="stable")[:HURRIED_OUTPUTS]]
+        search = lesson.budget.part(0.25) if is_auto(self.bandwidth) else None
+        return selection.choose(kernels, search, x, targets, weights, ridge, self.count_threads())
 
     def _alpha_for(self, lesson: Lesson, sample: Examples, choice: selection.Choice) -> float:
         if not is_auto(self.alpha) or not lesson.penalty:
@@ -142,14 +154,21 @@ class _KernelEstimator(ConvexEstimator):
         is_smooth = loss.is_built_in() and hasattr(loss, "curvature") and not hasattr(loss, "kink")
         can_stream = is_smooth and is_auto(self.solver) and kernel.kind in ("rbf", "laplacian")
         most = min(40 * math.sqrt(rows), MOST_CENTERS) if can_stream else min(EXACT_ROWS, MOST_FEATURE_NUMBERS / rows)
-        count = given_or(self.n_centers, len(distinct) if len(distinct) <= EXACT_ROWS else int(max(most, 200)))
+        usual = len(distinct) if len(distinct) <= EXACT_ROWS else max(most, 200)
+        grams = 1 if type(loss) is Squared else 5 * self._targets.outputs
+        count = given_or(self.n_centers, int(min(usual, self._affordable_centres(lesson, grams))))
         is_exact = count >= len(distinct)
         basis = Basis(kernel, examples.inputs[distinct[:count]], 1e-11 if is_exact else 1e-6, self.count_threads())
-        grams = 1 if type(loss) is Squared else 5 * self._targets.outputs
         if can_stream and grams * rows * len(basis) ** 2 > MOST_GRAM_WORK and (not is_exact or grams > 1):
             design = KernelDesign(basis, _own_inputs(examples), self.fit_intercept)
             return basis, replace(lesson, examples=replace(examples, inputs=design))
         return basis, _on_features(basis, lesson, replace(examples, inputs=basis.features(examples.inputs)))
+
+    def _affordable_centres(self, lesson: Lesson, grams: int) -> float:
+        """m centres take about rows (m^2 (2 + grams) + m (200 + 4 outputs)) multiplications."""
+        work = 0.7 * lesson.budget.left() * WORK_PER_SECOND * self.count_threads() / len(lesson.examples)
+        half = (100 + 2 * self._targets.outputs) / (2 + grams)
+        return max(math.sqrt(half**2 + work / (2 + grams)) - half, 20)
 
     def _evaluate(self, inputs: Encoded) -> np.ndarray:
         return self._expansion.scores(inputs, self._weights, self.count_threads())

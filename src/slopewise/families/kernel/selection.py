@@ -13,6 +13,7 @@ from slopewise.data.forms import Table
 from slopewise.families.kernel.functions import Kernel, squares_of
 from slopewise.host.blas import blas_threads
 from slopewise.solvers.parallel import in_parallel
+from slopewise.training.loop import Budget
 
 RIDGES = 10.0 ** np.arange(3, -6.1, -0.5)  # times the kernel's spread
 MOST_DOUBLINGS = 3
@@ -58,14 +59,14 @@ def _judge(kernel: Kernel, x: Table, targets: np.ndarray, weights: np.ndarray, r
 
 def choose(
     kernels: Sequence[Kernel],
-    searches: bool,
+    search: Budget | None,
     x: Table,
     targets: np.ndarray,
     weights: np.ndarray,
     ridge: float | None,
     threads: int,
 ) -> Choice:
-    """The best of these kernels. If it `searches`, bandwidths are halved and doubled for as long as that helps."""
+    """The best of these kernels. While a `search` has time, bandwidths are halved and doubled if that helps."""
 
     def judge_all(some: Sequence[Kernel]) -> list[Choice]:
         with blas_threads(1):
@@ -77,10 +78,12 @@ def choose(
     firsts = judge_all(kernels)
     stretch = min(firsts, key=error_of).kernel.stretch
     found = [each for each in firsts if each.kernel.stretch is stretch]
-    for start in [each for each in found if searches and each.kernel.kind in ("rbf", "laplacian", "polynomial")]:
+    for start in [each for each in found if each.kernel.kind in ("rbf", "laplacian", "polynomial")]:
         best = start
         factors = [2.0, 0.5]
         for _ in range(MOST_DOUBLINGS):
+            if search is None or search.used() >= 1:
+                break
             tried = judge_all([replace(best.kernel, bandwidth=best.kernel.bandwidth * each) for each in factors])
             better = min(tried, key=error_of)
             if not better.error < 0.995 * best.error:

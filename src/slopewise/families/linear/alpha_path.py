@@ -18,6 +18,7 @@ from slopewise.training.loop import Budget, Validation
 TOLERANCE = 1e-3  # enough to rank the fits
 MOST_ITERATIONS = 25
 PATIENCE = 3
+SHARE_OF_TIME = 0.6
 
 
 def problem_of(examples: Examples, outputs: int, loss: Loss, penalty: Penalty | None, has_bias: bool) -> Problem:
@@ -61,8 +62,12 @@ def walk(
     used = []
     best = 0
     gained = 0
+
+    def has_time(objective: float) -> bool:
+        return budget.used() < SHARE_OF_TIME
+
     for step, alpha in enumerate(alphas):
-        weights = [optimum.solve(alpha, TOLERANCE, MOST_ITERATIONS).weights for optimum in optima]
+        weights = [optimum.solve(alpha, TOLERANCE, MOST_ITERATIONS, has_time).weights for optimum in optima]
         judged = [judge(x.times(w), held) for x, w, (_, held) in zip(designs, weights, folds, strict=True)]
         results.append(Validation(*np.average(judged, axis=0, weights=sizes)))
         used.append(float(np.mean([np.count_nonzero(w[:-1].any(axis=1)) for w in weights])))
@@ -73,7 +78,7 @@ def walk(
         # The first steps change little, whatever is to come.
         if now.merit > top.merit + 1e-4 * abs(top.merit) or step < 4:
             gained = step
-        if step - gained >= PATIENCE or budget.used() > 0.7:
+        if step - gained >= PATIENCE or budget.used() >= SHARE_OF_TIME:
             break
     losses, scores, _ = np.array(results).T
     path = {"alpha": alphas[: len(results)], "validation_loss": losses, "validation_score": scores}

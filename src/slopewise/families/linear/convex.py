@@ -26,7 +26,7 @@ from slopewise.solvers.linear.optimum import MOST_ITERATIONS, Optimum
 from slopewise.solvers.linear.problem import Problem
 from slopewise.splits.copies import alike
 from slopewise.training.examples import Examples, Portion
-from slopewise.training.loop import Run, Validation, record, train
+from slopewise.training.loop import Observer, Run, Validation, record, train
 from slopewise.validation.intervals import Held
 
 FOLDED_ROWS = 5_000  # more rows choose alpha well enough with one holdout
@@ -59,6 +59,17 @@ class ConvexEstimator(TableEstimator):
         # Centring would bring back the intercept that was turned off.
         return Settings(scaling=given_or(self.scaling, "standard" if self.fit_intercept else None))
 
+    def _evens_targets(self) -> bool:
+        # One alpha is chosen for all, and would suit only the largest. A given one is for the targets as they are.
+        return is_auto(self.alpha) and self.penalty is not None
+
+    def choices(self) -> dict[str, object]:
+        """The arguments that would spare a fit on like rows the search that this one made."""
+        # Several targets' alpha is chosen for other scales than a given one would be for.
+        if self._targets.outputs > 1 and self._evens_targets():
+            return {}
+        return {"alpha": self.recipe_.alpha}
+
     def _held(self, examples: Examples | None) -> list[Held]:
         if examples is None:
             return []
@@ -82,14 +93,17 @@ class ConvexEstimator(TableEstimator):
             if len(np.unique(copies[examples.rows])) * 4 > len(examples):
                 split = replace(split, groups=copies)
         seed = 0 if self.random_state is None else lesson.seed  # so that an exact solver has one answer
-        pairs = split.folds(examples.rows, 5, seed, self._targets.strata(examples.targets))
-        return [Portion(examples.only(pair.kept), examples.only(pair.held)) for pair in pairs]
+        strata = self._targets.strata(examples.targets)
+        pairs = [pair.keeping_every_class(strata) for pair in split.folds(examples.rows, 5, seed, strata)]
+        return [Portion(examples.only(pair.kept), examples.only(pair.held)) for pair in pairs if pair]
 
     def _choose_alpha(self, lesson: Lesson, alphas: np.ndarray | None = None) -> float:
         if lesson.penalty is None:
             return 0.0
         if not is_auto(self.alpha):
             return float(self.alpha or 0)
+        validation = lesson.validation.tamed_for(lesson.loss) if lesson.validation else None
+        lesson = replace(lesson, examples=lesson.examples.tamed_for(lesson.loss), validation=validation)
         problems = [(self._problem(lesson, training), held) for training, held in self._folds(lesson) if held]
         if not problems:
             return 1 / lesson.examples.total_weight()
@@ -127,10 +141,12 @@ class ConvexEstimator(TableEstimator):
         self.duality_gap_ = found.gap
         self.n_iter_ = found.iterations
         if found.shortfall:
+            advice = (
+                "Allow more seconds." if lesson.budget.used() >= 1 else "Raise epochs or alpha, or scale the inputs."
+            )
             message = (
                 f"The solver stopped after {found.iterations} iterations, and the objective may be up to "
-                f"{min(found.shortfall, 1):.1e} above its minimum, relatively. Raise epochs or alpha, or scale "
-                "the inputs."
+                f"{min(found.shortfall, 1):.1e} above its minimum, relatively. {advice}"
             )
             notify(message, ConvergenceWarning)
         return found.weights
@@ -144,7 +160,8 @@ class ConvexEstimator(TableEstimator):
             raise ValueError(
                 f"solver={recipe.solver!r} takes the penalties l2, l1 and elastic_net. Use solver='lbfgs'."
             )
-        ((training, held),) = self._portions(lesson, given_or(self.validation_fraction, None))
+        ((training, held),) = portions = self._portions(lesson, given_or(self.validation_fraction, None))
+        learns_again = self._learns_again(lesson, portions)
         problem = self._problem(lesson, training, alpha)
         rows = len(training)
         size = self._batch_rows(rows, is_perceptron)
@@ -168,7 +185,13 @@ class ConvexEstimator(TableEstimator):
         untrained = math.inf if is_perceptron else descent.first_loss
         run = Run(descent, untrained, validate if held else None, given_or(self.patience, None))
         with self._observing(lesson, epochs, judge.score_name) as observer:
-            train([run], epochs, self.history_, observer, lesson.budget)
+            train([run], epochs, self.history_, observer, lesson.budget.part(0.5) if learns_again else lesson.budget)
+        if learns_again:
+            whole = self._problem(lesson, lesson.examples, alpha)
+            descent = StochasticDescent(
+                whole, self._batch_rows(len(lesson.examples), is_perceptron), rate, schedule, epochs, lesson.seed
+            )
+            train([Run(descent, untrained)], run.best_epoch or epochs, {}, Observer(), lesson.budget)
         self.objective_ = descent.objective()
         self.duality_gap_ = None
         self.n_iter_ = len(run.losses)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -26,6 +27,15 @@ ROWS_PER_WEIGHT = 50
 FEW_NUMBERS = 20_000
 
 
+def _is_asked_by_selector() -> bool:
+    """scikit-learn's RFE and SelectFromModel take `coef_` to have a column for each input, and ask for nothing else.
+
+    Ours has one for each level and word, and none for a column that is left out. They would keep the wrong columns.
+    """
+    asker = sys._getframe(2)  # noqa: SLF001 - the documented name
+    return str(asker.f_globals.get("__name__")).startswith("sklearn.feature_selection")
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class _LinearEstimator(ConvexEstimator):
     _traits: ClassVar[Traits] = Traits("a linear rule", cost=1, is_quick=True)
@@ -39,7 +49,7 @@ class _LinearEstimator(ConvexEstimator):
         is_ample = len(examples) >= ROWS_PER_WEIGHT * len(self._weights) and lesson.split.is_random
         held = self._held(lesson.validation or (examples if is_ample else None))
         is_cheap = is_auto(self.alpha) or examples.inputs.size < FEW_NUMBERS
-        self._fit_intervals(lesson, held, is_cheap, alpha=self.recipe_.alpha)
+        self._fit_intervals(lesson, held, is_cheap, **self.choices())
 
     def _evaluate(self, inputs: Encoded) -> np.ndarray:
         return inputs @ self._weights[:-1] + self._weights[-1]
@@ -57,13 +67,18 @@ class _LinearEstimator(ConvexEstimator):
         self._check_fitted()
         assert isinstance(self._columns, FlatEncoding | FlatSparseEncoding)
         weights = self._columns.unscaled(self._weights).T
-        is_vector = isinstance(self._targets, Quantities) and self._targets.is_vector
-        return weights[0] if is_vector else weights
+        if not isinstance(self._targets, Quantities):
+            return weights
+        weights = weights * self._targets.scale[:, None]
+        return weights[0] if self._targets.is_vector else weights
 
     @property
     def coef_(self) -> np.ndarray:
         """w in the inputs' own units: (outputs, features), or (features,) for a regressor whose y had one axis."""
-        return self._unscaled()[..., :-1]
+        weights = self._unscaled()[..., :-1]
+        if _is_asked_by_selector() and isinstance(self._columns, FlatEncoding):
+            return self._columns.by_input_column(weights)
+        return weights
 
     @property
     def intercept_(self) -> np.ndarray | float:

@@ -15,7 +15,7 @@ from slopewise.engine.program.operations import CHANNELS, ROWS
 from slopewise.families.network.feeding import read_ahead, shuffled
 from slopewise.families.network.objective import NetworkSolver, Objective
 from slopewise.nn.scope import Tape
-from slopewise.training.loop import Budget, Report
+from slopewise.training.loop import Budget, Report, State
 
 
 def _total(values: list[Value]) -> Value:
@@ -130,17 +130,40 @@ class Descent(NetworkSolver):
         schedule: Schedule,
         epochs: int,
         budget: Budget,
+        memory: float = 0.0,
     ) -> None:
         super().__init__(objective)
         self.learning_rate = learning_rate
         self.schedule = schedule
         self.epochs = epochs
         self.budget = budget
+        # With a `memory`, the network holds an average of its weights between epochs, over about so many of them.
+        self.memory = memory
+        self.latest: dict[str, np.ndarray] = {}  # the weights that training then goes on from
         self.advice = f"Lower the learning rate (now {learning_rate:g})."
         self.stepper = Stepper(objective, rule)
         self.changing = self.stepper.changing
 
     def advance(self, epoch: int, losses: Sequence[float], report: Report) -> float:
+        if not self.memory:
+            return self._sweep(epoch, losses, report)
+        average = self.network.read(self.latest)
+        self.network.write(self.latest)
+        loss = self._sweep(epoch, losses, report)
+        self.latest = self.network.read(self.changing)
+        share = max(1 / (1 + self.memory), 3 / (3 + epoch))  # the first epochs are soon forgotten
+        with np.errstate(all="ignore"):
+            self.network.write({name: old + share * (self.latest[name] - old) for name, old in average.items()})
+        return loss
+
+    def state(self) -> State:
+        return super().state() | {"latest": self.latest}
+
+    def continue_from(self, state: State) -> None:
+        super().continue_from(state)
+        self.latest = state.get("latest", {})
+
+    def _sweep(self, epoch: int, losses: Sequence[float], report: Report) -> float:
         clock = self.network.clock
         examples = self.objective.examples
         size = self.objective.batch_size

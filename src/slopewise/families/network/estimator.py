@@ -5,8 +5,8 @@ from __future__ import annotations
 import copy
 import functools
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self, cast
 
@@ -22,25 +22,26 @@ from slopewise.engine.formulas import losses
 from slopewise.engine.formulas.optim import LBFGS, Optimizer
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
-from slopewise.errors import check_choice, given_or, is_auto, notify, suggestion
-from slopewise.estimator.base import Estimator
+from slopewise.errors import check_choice, counted, given_or, is_auto, notify, suggestion
 from slopewise.estimator.callbacks import with_callbacks
 from slopewise.estimator.classification import Classifier
+from slopewise.estimator.ensemble import Ensemble
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.observers import observing
 from slopewise.estimator.regression import Regressor
 from slopewise.estimator.resuming import Resumable, open_checkpoints
-from slopewise.families.network import recipes
+from slopewise.families.network import recipes, table_recipes, unseen
 from slopewise.families.network.augmentation import Augmentation
 from slopewise.families.network.inputs import InputRules, NetworkEncoding, encode_all
 from slopewise.families.network.members import Member
 from slopewise.families.network.network import BATCH_SIZES, Network, Placement
 from slopewise.families.network.setup import create_networks
 from slopewise.families.network.situation import Situation
+from slopewise.families.network.stand_ins import StandIns
 from slopewise.files.parts import Part
 from slopewise.training.checkpoints import Checkpoints, digest_of
 from slopewise.training.examples import Examples, Portion
-from slopewise.training.loop import Budget, train
+from slopewise.training.loop import Budget, Observer, Run, train
 from slopewise.training.ranks import AgreedBudget, Agreeing, Ranks, world
 from slopewise.validation.calibration import calibrate
 from slopewise.validation.intervals import Held
@@ -50,6 +51,8 @@ from slopewise.validation.trials import Contest
 
 if TYPE_CHECKING:
     from slopewise.onnx.graph import Tensor
+
+FEW_STEPS = 200
 
 
 def _takes_steps(model: _NetworkEstimator) -> bool:
@@ -67,10 +70,12 @@ class _FittedAttributes:
 
     _networks: list[Network]
     _sharpness: float  # the factor on the members' mean score that calibrates it
+    _held_keys: tuple[np.ndarray, ...] = ()  # of the rows that each member has never learned from
+    _stand_ins: tuple[list[Network], float] = [], 1.0  # for a trial, with their sharpness
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
+class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
     network: nn.Layer | str = "auto"
     optimizer: Optimizer | str = "auto"
     learning_rate: float | str = "auto"
@@ -86,7 +91,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
     distributed: bool = False
     warm_start: bool = False
 
-    _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness"
+    _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness", "_held_keys"
     _traits: ClassVar[Traits] = Traits("a network", cost=5, lighter={"n_members": 1}, reads_streams=True)
     _part_kinds: ClassVar[dict[str, type[Part]]] = {
         "loss": losses.Loss,
@@ -143,7 +148,12 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
         return InputRules(self.network, self.scaling, self.kinds, self.image_size)
 
     def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
-        return self._input_rules().fit(inputs, call.is_incremental)
+        weights = examples.weights_of_all()
+        is_usual = is_auto(self.network) and is_auto(self.scaling) and not (call.is_incremental or self.warm_start)
+        goal = self._goal_for(table_recipes.TASTE, is_usual, examples, call)
+        if goal and self.scaling == "pca":
+            raise ValueError("derive does not go with scaling='pca', which mixes all numbers.")
+        return self._input_rules().fit(inputs, call.is_incremental, None if weights is None else weights > 0, goal)
 
     @property
     def _inputs(self) -> NetworkEncoding:
@@ -158,21 +168,36 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
         recipe = self._recipe_for(lesson)
         lesson = self._agreed(replace(lesson, loss=self._targets.adapt(recipe.loss)))
         fraction = None if lesson.call.is_incremental or lesson.validation else recipe.validation_fraction
-        portions = self._portions(lesson, fraction, recipe.n_members)
+        portions = self._unseen_portions(lesson, fraction, recipe)
         validates = portions[0].held is not None
         recipe.validation_fraction = fraction if validates else None
         can_calibrate = validates and type(lesson.loss) in (losses.Logistic, losses.Softmax)
         recipe.calibrate = bool(recipe.calibrate) and can_calibrate
         if not lesson.continues:
-            placement = self._placement(recipe.n_members)
-            self._networks = create_networks(
-                recipe, self._inputs, self._targets, self._last_activation(), lesson, placement
-            )
+            self._networks = self._new_networks(lesson, recipe)
             self._sharpness = 1.0
         if lesson.journal:
             tables = [each.inputs for each in Portion(lesson.examples, lesson.validation).sets]
             lesson.journal.begin(lesson.seed, tables, portions)
+        if not self._learns_again(lesson, portions):
+            self._learn_from(lesson, recipe, portions)
+            return
+        starts = [copy.deepcopy(each.state()) for each in self._networks] if lesson.is_warm else []
+        earlier_epochs = self._epochs_done() if lesson.is_warm else 0
+        self._learn_from(replace(lesson, budget=lesson.budget.part(0.5)), recipe, portions)
+        networks = [Network.from_state(state) for state in starts] or self._new_networks(lesson, recipe)
+        self._train_on_all_rows(lesson, networks, (self.best_epoch_ or self._epochs_done()) - earlier_epochs)
+
+    def _new_networks(self, lesson: Lesson, recipe: Bunch) -> list[Network]:
+        placement = self._placement(recipe.n_members)
+        return create_networks(recipe, self._inputs, self._targets, self._last_activation(), lesson, placement)
+
+    def _learn_from(self, lesson: Lesson, recipe: Bunch, portions: list[Portion]) -> None:
+        portions = self._with_own_means(lesson, portions)
         self._train_or_restore(lesson, recipe, portions)
+        steps = min(network.clock.steps for network in self._networks)
+        is_little = not recipe.optimizer.full_batch and steps < FEW_STEPS and self._epochs_done() < recipe.epochs
+        self._notify_if_barely_trained(lesson.budget, is_little, counted(steps, "step"))
         held = [
             Held(portion.held, functools.partial(_score_some, network, portion.held))
             for network, portion in zip(self._networks, portions, strict=True)
@@ -180,18 +205,62 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
         ]
         self._fit_intervals(lesson, held)
 
+    def _train_on_all_rows(self, lesson: Lesson, networks: list[Network], epochs: int) -> None:
+        """The same way, up to the best epoch. Until that is done, the model keeps the networks that chose it."""
+        ranks = self._ranks()
+        observer = Observer()
+        if ranks and isinstance(lesson.budget, AgreedBudget):
+            observer = Agreeing(ranks, observer, lesson.budget)
+        recipe = self.recipe_
+        if self._epochs_done() < recipe.epochs and self.seconds:  # its schedule followed the clock, and ended early
+            recipe = Bunch(**recipe | {"epochs": self._epochs_done()})
+        judge = Judge(self._targets, lesson.loss, recipe.scoring)
+        portions = self._with_own_means(lesson, [Portion(lesson.examples)] * len(networks))
+        runs = []
+        for network, portion in zip(networks, portions, strict=True):
+            network.move_to(*self._placement(len(networks)))
+            runs.append(Member(network, recipe, lesson.loss, portion, ranks).run(judge, lesson.budget, []))
+        train(runs, epochs, {}, observer, lesson.budget, self._workers(len(runs)))
+        for network in networks:
+            network.release()
+        self._networks = networks
+        self._held_keys = ()
+
+    def _keep_members(self, chosen: slice) -> None:
+        self.n_threads = self._placement(len(self._networks)).threads  # so that no network has to move
+        networks, self._sharpness = self._stand_ins
+        self._networks = networks[chosen]
+
+    def _end_trial(self) -> None:
+        super()._end_trial()
+        self._stand_ins = [], 1.0
+
+    def _unseen_portions(self, lesson: Lesson, fraction: float | None, recipe: Bunch) -> list[Portion]:
+        """A model that is trained further has learned from all of its earlier rows but those that it held out."""
+        portions = None
+        if lesson.is_warm and fraction and lesson.split.times is None:
+            portions = unseen.held_again(lesson.examples, lesson.split, list(self._held_keys))
+        portions = portions or self._member_portions(lesson, fraction, recipe)
+        if fraction and self.warm_start:
+            self._held_keys = tuple(unseen.keys_of(portion.held) for portion in portions if portion.held)
+        return portions
+
     def _recipe_for(self, lesson: Lesson) -> Bunch:
+        descent = self.optimizer, self.learning_rate, self.schedule, self.epochs
         situation = Situation(
             rows=len(lesson.examples),
             encoding=self._inputs,
             is_classification=self._is_classification,
             is_incremental=lesson.call.is_incremental,
             has_validation=lesson.validation is not None,
+            seconds=self.seconds and self.seconds * self.count_threads(),
+            is_usual_descent=not (self.seconds or lesson.call.is_incremental) and all(map(is_auto, descent)),
         )
         earlier = self.recipe_ if lesson.continues else None
         recipe = recipes.resolve(self.get_params(deep=False), situation, earlier)
         if earlier and lesson.journal and lesson.journal.earlier:
             recipe.update(earlier, epochs=given_or(self.epochs, earlier.epochs), scoring=recipe.scoring)
+            recipe.update(in_folds=earlier.get("in_folds", False), averaging=earlier.get("averaging", 0.0))
         recipe.scaling = earlier.scaling if earlier else self._input_rules().scaling_for(situation.is_images)
         return recipe
 
@@ -217,9 +286,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
             raise
         finally:
             for network in networks:
-                network.backend.hold({})
-                if not lesson.call.is_incremental:
-                    network.prepared.clear()  # with the memory that training needed
+                network.release(keeps_programs=lesson.call.is_incremental)
 
     def _train(self, lesson: Lesson, recipe: Bunch, portions: list[Portion]) -> None:
         judge = Judge(self._targets, lesson.loss, recipe.scoring, recipe.calibrate)
@@ -238,24 +305,41 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Estimator):
             self._loss = lesson.loss
             self.history_ = {name: list(values) for name, values in self.history_.items()}
             earlier_epochs = self._epochs_done() - (lesson.journal.epochs_done if lesson.journal else 0)
-            train(runs, epochs, self.history_, observer, lesson.budget, self._workers(len(runs)), lesson.journal)
+            with self._keeping_stand_ins(members, runs, observer) as watcher:
+                train(runs, epochs, self.history_, watcher, lesson.budget, self._workers(len(runs)), lesson.journal)
             self.n_iter_ = self._epochs_done() - earlier_epochs
             self.best_epoch_ = None
             if runs[0].best_epoch:
                 self.best_epoch_ = earlier_epochs + round(np.mean([run.best_epoch or 0 for run in runs]))
             if recipe.calibrate:
-                self._calibrate(members)
+                self._sharpness = self._calibrated(members)
+
+    @contextmanager
+    def _keeping_stand_ins(self, members: list[Member], runs: list[Run], observer: Observer) -> Iterator[Observer]:
+        if not self._held_folds:
+            yield observer
+            return
+        watcher = StandIns(self._networks, runs, observer)
+        try:
+            yield watcher
+        finally:  # after Ctrl-C too
+            networks = watcher.kept()
+            if len(networks) == len(members):
+                others = [member.with_network(network) for member, network in zip(members, networks, strict=True)]
+                self._stand_ins = networks, self._calibrated(others) if self.recipe_.calibrate else 1.0
+            else:
+                self._end_trial()
 
     def _epochs_done(self) -> int:
         return len(self.history_.get("epoch", []))
 
-    def _calibrate(self, members: list[Member]) -> None:
+    def _calibrated(self, members: list[Member]) -> float:
         sets = [member.validation for member in members if member.validation]
         scores = np.vstack([member.validation_scores() for member in members])
         targets = np.vstack([each.targets[each.rows] for each in sets])
         parts = [each.weights[each.rows] for each in sets if each.weights is not None]
         weights = np.hstack(parts) if parts else None
-        self._sharpness, _ = calibrate(scores, targets, weights, isinstance(self._loss, losses.Softmax))
+        return calibrate(scores, targets, weights, isinstance(self._loss, losses.Softmax))[0]
 
     # Where the networks run.
 

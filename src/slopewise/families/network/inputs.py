@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from slopewise import nn
+from slopewise.data.derived.search import Goal
 from slopewise.data.encoding.contract import Settings
 from slopewise.data.encoding.features import SparseEncoding, TableEncoding
 from slopewise.data.encoding.pixels import ImageEncoding, decoding_for_training, sides_of
@@ -50,8 +51,10 @@ class InputRules:
             return given_or(self.scaling, "imagenet" if self.is_pretrained else "standard")
         return given_or(self.scaling, "robust" if is_auto(self.network) else "standard")
 
-    def fit(self, inputs: UserData, is_incremental: bool) -> tuple[NetworkEncoding, Encoded]:
-        """`inputs` is a result of `as_inputs`."""
+    def fit(
+        self, inputs: UserData, is_incremental: bool, counts: np.ndarray | None = None, goal: Goal | None = None
+    ) -> tuple[NetworkEncoding, Encoded]:
+        """`inputs` is a result of `as_inputs`. `counts` says of each row whether it does."""
         if isinstance(inputs, list):
             inputs = self._decoded(inputs)
         if isinstance(inputs, Stream):
@@ -62,7 +65,10 @@ class InputRules:
         kinds = self.kinds
         if is_incremental and isinstance(inputs, pd.DataFrame):  # what is constant in the first chunk may vary later
             kinds = dict.fromkeys(inputs.select_dtypes("floating"), "number") | dict(kinds or {})
-        return TableEncoding.fit(inputs, Settings(kinds=kinds, scaling=self.scaling_for(is_images=False)))
+        weights = None if counts is None or counts.all() else counts.astype(np.float64)
+        return TableEncoding.fit(
+            inputs, Settings(kinds=kinds, scaling=self.scaling_for(is_images=False), weights=weights, goal=goal)
+        )
 
     def _image_settings(self) -> Settings:
         sides = sides_of(self.image_size, "image_size")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils import Bunch
 
+from slopewise.data.encoding.targets import ROBUST_LOSSES
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.optim import LBFGS
 from slopewise.families.network.descent import Descent
@@ -57,6 +59,11 @@ class Member:
         self.training = portion.training
         self.validation = portion.held
 
+    def with_network(self, network: Network) -> Member:
+        other = copy.copy(self)
+        other.network = network
+        return other
+
     def validation_scores(self) -> np.ndarray:
         assert self.validation is not None
         inputs = self.validation.inputs
@@ -71,7 +78,9 @@ class Member:
         validation = self.validation
         solver = self._solver(budget)
         sample = training.only(training.rows[:: math.ceil(len(training) / 500)])
-        untrained = sample.mean_loss(self.loss, np.zeros((len(sample), self.network.architecture.outputs)))
+        # One wild number is in every epoch's loss, though it is not in the sample.
+        judged = training if isinstance(self.loss, ROBUST_LOSSES) else sample
+        untrained = judged.mean_loss(self.loss, np.zeros((len(judged), self.network.architecture.outputs)))
         validate = None if validation is None else lambda: judge(self.validation_scores(), validation)
 
         def measure() -> float:
@@ -96,7 +105,10 @@ class Member:
         )
         if isinstance(recipe.optimizer, LBFGS):
             return QuasiNewton(objective, recipe.optimizer)
-        return Descent(objective, recipe.optimizer, recipe.learning_rate, recipe.schedule, recipe.epochs, budget)
+        memory = recipe.averaging * recipe.epochs
+        return Descent(
+            objective, recipe.optimizer, recipe.learning_rate, recipe.schedule, recipe.epochs, budget, memory
+        )
 
     def _batch_size(self) -> int:
         rows = len(self.training)

@@ -75,6 +75,12 @@ class Network:
                 self.write(arrays)
                 self.placement = Placement(device, threads, precision)
 
+    def release(self, keeps_programs: bool = False) -> None:
+        """Let go of the rows that training held, and of the memory that its programs needed."""
+        self.backend.hold({})
+        if not keeps_programs:
+            self.prepared.clear()
+
     def initialize(self, generator: np.random.Generator) -> None:
         phi = self.architecture.phi
         given = {}

@@ -93,6 +93,8 @@ def _usual(situation: Situation) -> dict[str, Any]:
         "patience": None,
         "scoring": "loss",
         "calibrate": False,
+        "in_folds": False,
+        "averaging": 0.0,
     }
 
 

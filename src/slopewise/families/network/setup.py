@@ -57,5 +57,5 @@ def _normalization(encoding: ImageEncoding, examples: Examples, scaling: str | N
         mean = black + np.array(IMAGENET_MEAN) * (white - black)
         scale = 1 / (np.array(IMAGENET_DEVIATION) * (white - black))
     else:
-        mean, scale = normalization(examples.inputs, scaling)
+        mean, scale = normalization(examples.inputs, examples.rows, scaling)
     return {"input.mean": mean, "input.scale": scale}

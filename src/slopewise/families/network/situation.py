@@ -17,6 +17,8 @@ class Situation:
     is_classification: bool
     is_incremental: bool = False  # the rows are one chunk of many
     has_validation: bool = False  # the user gave validation rows of their own
+    seconds: float | None = None  # of all threads together
+    is_usual_descent: bool = True  # the user has not said how, or for how long, it goes
 
     @property
     def is_images(self) -> bool:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from slopewise.data.derived.columns import Derived, Origin, origins_of
+from slopewise.data.derived.search import derive
 from slopewise.data.encoding.contract import Settings, blank_table, numbered_names
 from slopewise.data.encoding.features import as_csr
 from slopewise.data.forms import Table, UserData, names_of
-from slopewise.data.schema.columns import NumericColumn
-from slopewise.data.schema.kinds import CategoryColumn, TextColumn
+from slopewise.data.schema.kinds import TextColumn
 from slopewise.data.schema.onnx import Categories, read_columns
 from slopewise.data.schema.parts import Parts, as_table, blame, check_width, fit_parts, is_sparse, read_parts
-from slopewise.data.schema.schema import Kind, Schema
-from slopewise.data.views import column_of
+from slopewise.data.schema.schema import Schema
+from slopewise.data.views import column_of, first_columns, with_columns
 from slopewise.errors import notify
 from slopewise.files.parts import Part
-from slopewise.host.forks import import_late
+from slopewise.host.forks import cached_property, import_late
 from slopewise.solvers.parallel import in_parallel, spans
 
 if TYPE_CHECKING:
@@ -52,36 +53,46 @@ class BinEncoding(Part):
     edges: np.ndarray  # (numbers and words, 256), padded with infinity
     kept: np.ndarray | None = None  # the columns of a sparse table that are used
     names: tuple[str, ...] | None = None  # of a sparse frame's columns
+    derived: Derived | None = None
 
     @classmethod
     def fit(cls, table: Table, settings: Settings) -> tuple[BinEncoding, Cells]:
         schema = None
         kept = None
         names = None
+        derived = None
         if is_sparse(table):
             names = names_of(table)
             matrix = as_csr(table, names)
             kept = _commonest_columns(matrix)
             parts = Parts(np.empty((table.shape[0], 0)), texts=(matrix[:, kept],))
         else:
-            schema, parts = fit_parts(table, settings.kinds)
+            schema, parts = fit_parts(table, settings.kinds, settings.counted)
+            derived = derive(schema, parts, settings.goal)
+            if derived:
+                parts = derived.apply(parts)
         word_bins = min(settings.bins, WORD_BINS) if schema else settings.bins
-        return cls(schema, table.shape[1], _edges(parts, settings, word_bins), kept, names), Cells(parts)
+        return cls(schema, table.shape[1], _edges(parts, settings, word_bins), kept, names, derived), Cells(parts)
 
     def transform(self, X: UserData, owner: str) -> Cells:
         if self.kept is None:
-            return Cells(read_parts(self.schema, self.width, X, owner))
+            parts = read_parts(self.schema, self.width, X, owner)
+            return Cells(self.derived.apply(parts) if self.derived else parts)
         matrix = as_csr(as_table(X), self.names)
         check_width(matrix, self.width, owner)
         return Cells(Parts(np.empty((matrix.shape[0], 0)), texts=(matrix[:, self.kept],)))
 
+    def with_derived(self, derived: Derived) -> Self:
+        return replace(self, derived=derived)
+
+    def with_means(self, inputs: Cells, means: np.ndarray, in_place: bool) -> Cells:
+        """Rows that have been read, with these for the last of their numbers."""
+        numbers = inputs.parts.numbers
+        others = first_columns(numbers, numbers.shape[1] - means.shape[1])
+        return Cells(inputs.parts._replace(numbers=with_columns(others, list(means.T))))
+
     def output_names(self) -> list[str]:
-        if self.schema is None:
-            names = self.names or numbered_names(self.width)
-            return [names[at] for at in self.sources]
-        columns = [*self.schema.of_kind(NumericColumn), *self.schema.of_kind(TextColumn)]
-        categories = [self.schema.columns[at].name for at, _ in self._level_counts()]
-        return [name for column in columns for name in column.output_names()] + categories
+        return [origin.name for origin in self.origins]
 
     def blank_rows(self, count: int) -> np.ndarray | pd.DataFrame:
         return blank_table(self.schema, self.width, count)
@@ -93,6 +104,8 @@ class BinEncoding(Part):
         """Only levels are binned. The graph's trees compare the numbers themselves."""
         if self.kept is not None:
             return numbers[0].columns(self.kept)
+        if self.derived:
+            numbers, categories = self.derived.to_onnx(graph, numbers, categories)
         features = list(numbers)
         for codes, column in categories:
             count = max(len(column.levels), 1)
@@ -102,34 +115,30 @@ class BinEncoding(Part):
                 features.append(codes.pick_from(bins))
         return graph.side_by_side(features)
 
-    def _columns(self, kind: type[Kind]) -> list[tuple[int, Kind]]:
-        """With their positions in the table."""
-        columns = self.schema.columns if self.schema else ()
-        return [(at, column) for at, column in enumerate(columns) if isinstance(column, kind)]
+    def _level_counts(self) -> list[tuple[Origin, int]]:
+        """For each feature of levels: where it comes from, and how many it has."""
+        layout = self.derived or Derived.nothing(self.schema, self.width)
+        sizes = zip(layout.category_origins, (len(column.levels) for column in layout.categories), strict=True)
+        return [(origin, part.stop - part.start) for origin, size in sizes for part in spans(max(size, 1), MOST_BINS)]
 
-    def _level_counts(self) -> list[tuple[int, int]]:
-        """For each feature of levels: its column, and how many it has."""
-        sizes = [(at, len(column.levels)) for at, column in self._columns(CategoryColumn)]
-        return [(at, part.stop - part.start) for at, size in sizes for part in spans(max(size, 1), MOST_BINS)]
-
-    @property
+    @cached_property
     def bins(self) -> np.ndarray:
         """How many each feature has."""
         return np.array([*(np.isfinite(self.edges).sum(axis=1) + 2), *(count + 1 for _, count in self._level_counts())])
 
     @property
-    def sources(self) -> np.ndarray:
-        """The position in the table of the column that each feature comes from."""
-        if self.schema is None:
-            return np.arange(self.width) if self.kept is None else self.kept
-        numbers = [at for at, column in self._columns(NumericColumn) for _ in column.output_names()]
-        words = [at for at, column in self._columns(TextColumn) for _ in column.words]
-        return np.array([*numbers, *words, *(at for at, _ in self._level_counts())])
+    def origins(self) -> list[Origin]:
+        """Of each feature."""
+        if self.kept is not None:
+            names = self.names or numbered_names(self.width)
+            return [Origin(names[at], (at,)) for at in self.kept.tolist()]
+        numbers = (self.derived or Derived.nothing(self.schema, self.width)).number_origins
+        return [*numbers, *origins_of(self.schema, TextColumn), *(origin for origin, _ in self._level_counts())]
 
     def binned(self, tables: list[Cells], threads: int) -> np.ndarray:
         """(features, rows) for some tables one after another, padded with gaps to a multiple of 64 rows."""
         total = sum(each.shape[0] for each in tables)
-        columns = np.zeros((len(self.edges) + len(self._level_counts()), total + -total % 64), np.uint8)
+        columns = np.zeros((len(self.bins), total + -total % 64), np.uint8)
         first_row = 0
         for table in tables:
             self._bin_into(columns, first_row, table.parts, threads)

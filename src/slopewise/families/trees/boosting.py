@@ -20,9 +20,10 @@ from slopewise.families.trees.line_search import best_steps
 from slopewise.families.trees.workspace import CANDIDATE, CHUNK, Room, Rows, Rules, Table, Tree
 from slopewise.host.system import waiting_functions
 from slopewise.solvers.compiled import compile_formulas
-from slopewise.training.loop import State
+from slopewise.training.loop import Budget, State
 
 ROWS_PER_THREAD = 2 * CHUNK
+LATE = 1.05  # of the budget; an epoch is cut short only from here, so that the members mostly end level
 WATCHED_ROWS = 20_000  # the training loss is that of so many rows
 
 
@@ -46,14 +47,16 @@ class Booster:
 
     def __init__(
         self, table: Table, targets: np.ndarray, weights: np.ndarray, outputs: int, loss: Any, rules: Rules,
-        leaves: int, rate: float, rounds: int, stride: int, seed: int, threads: int,
+        leaves: int, rate: float, rounds: int, stride: int, seed: int, threads: int, budget: Budget,
     ) -> None:  # fmt: skip
         self.loss = loss
         self.rate = rate
         self.rounds = rounds
         self.stride = stride
         self.seed = seed
+        self.budget = budget
         self.trees: list[Grown] = []
+        self.columns = table.columns
         self.targets = targets
         self.weights = weights
         self.outputs = outputs
@@ -112,6 +115,8 @@ class Booster:
                 if not math.isfinite(self.work[2].totals.sum()):
                     return math.inf
                 self.trees += [self._add_tree(number, output) for output in range(self.outputs)]
+                if self.budget.used() >= LATE:
+                    break
         report(1.0, loss := self._loss())
         return loss
 

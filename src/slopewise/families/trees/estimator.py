@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
+from slopewise.data.derived.search import Goal
 from slopewise.data.encoding.contract import ColumnEncoding, Settings
 from slopewise.data.forms import Encoded, UserData
-from slopewise.errors import check_choice, check_number, check_whole, given_or, is_auto
+from slopewise.errors import check_choice, check_number, check_whole, counted, given_or, is_auto
 from slopewise.estimator.classification import Classifier, gives_probabilities
+from slopewise.estimator.ensemble import Ensemble
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.regression import Regressor
 from slopewise.estimator.resuming import Resumable, open_checkpoints
@@ -26,22 +28,24 @@ from slopewise.families.trees.monotonic import Monotonic, directions_of
 from slopewise.host.forks import import_late
 from slopewise.training.checkpoints import Checkpoints
 from slopewise.training.examples import Examples, Portion
-from slopewise.training.loop import train
+from slopewise.training.loop import Observer, train
 from slopewise.validation.intervals import Held
 from slopewise.validation.predictor import Traits
 
 if TYPE_CHECKING:
+    from slopewise.families.trees.members import Members
     from slopewise.onnx.graph import Tensor
 
 SETTINGS = (
     "n_trees", "max_leaves", "max_depth", "min_leaf_rows", "learning_rate", "subsample", "column_subsample",
     "n_members", "validation_fraction", "patience",
 )  # fmt: skip
+LEAST_LEARNED = 1.5  # rounds times the rate; with less, over a fifth of the signal is left
 ROUNDS_BETWEEN_CHECKS = 10  # on little data, a validation takes as long as a tree
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _TreeEstimator(Resumable, TableEstimator):
+class _TreeEstimator(Resumable, Ensemble, TableEstimator):
     n_trees: int | str = "auto"
     max_leaves: int | str = "auto"
     max_depth: int | None = None
@@ -74,6 +78,12 @@ class _TreeEstimator(Resumable, TableEstimator):
     def _encoding_settings(self) -> Settings:
         return Settings(bins=given_or(self.max_bins, MOST_BINS), threads=self.count_threads())
 
+    def _goal(self, examples: Examples, call: Call) -> Goal | None:
+        goal = self._goal_for(recipes.TASTE, is_auto(self.n_trees), examples, call)
+        if goal is None:
+            return None
+        return replace(goal, kept_apart=lambda schema, width: directions_of(self.monotonic, schema, width) != 0)
+
     @property
     def _bins(self) -> BinEncoding:
         assert isinstance(self._columns, BinEncoding)
@@ -84,7 +94,11 @@ class _TreeEstimator(Resumable, TableEstimator):
             raise ValueError("Trees take the penalties l2, l1 and elastic_net.")
         self.recipe_, portions = self._plan(lesson)
         self._forests: list[Forest] = []
-        self._boost(lesson, portions)
+        if not self._learns_again(lesson, portions):
+            self._boost(lesson, self._with_own_means(lesson, portions))
+            return
+        self._boost(replace(lesson, budget=lesson.budget.part(0.5)), self._with_own_means(lesson, portions))
+        self._boost_on_all_rows(lesson)
 
     def _plan(self, lesson: Lesson) -> tuple[Bunch, list[Portion]]:
         """The recipe, and each member's rows."""
@@ -94,7 +108,8 @@ class _TreeEstimator(Resumable, TableEstimator):
         recipe = recipes.resolve(given, *size, is_newton, lesson.validation is not None)
         if lesson.continues:
             recipe.update(self.recipe_, n_trees=given_or(self.n_trees, self.recipe_.n_trees))
-        portions = self._portions(lesson, recipe.validation_fraction, recipe.n_members)
+            recipe.in_folds = self.recipe_.get("in_folds", False)
+        portions = self._member_portions(lesson, recipe.validation_fraction, recipe)
         if recipe.validation_fraction and portions[0].held is None:  # nothing will say when to stop
             recipe.update(recipes.resolve(given | {"validation_fraction": None}, *size, is_newton, False))
         usual_alpha = recipe.pop("leaf_penalty") / len(portions[0].training)
@@ -103,20 +118,24 @@ class _TreeEstimator(Resumable, TableEstimator):
         return recipe, portions
 
     def _directions(self) -> np.ndarray:
-        directions = directions_of(self.monotonic, self._bins)
+        directions = directions_of(self.monotonic, self._bins.schema, self._bins.width)
         labels = self._labels
         if directions.any() and labels and labels.outputs > 1 and not labels.several:
             raise ValueError("monotonic needs two classes or a number to predict: more classes have no order.")
-        return directions[self._bins.sources]
+        # Nothing is derived from a column that has a direction.
+        return directions[[origin.columns[0] for origin in self._bins.origins]]
 
-    def _boost(self, lesson: Lesson, portions: list[Portion]) -> None:
+    def _members(self, lesson: Lesson, recipe: Bunch) -> Members:
         import_late("slopewise.families.trees.members")
         from slopewise.families.trees.members import Members
 
+        return Members(lesson, recipe, self._bins, self._targets, self._directions(), self.count_threads())
+
+    def _boost(self, lesson: Lesson, portions: list[Portion]) -> None:
         recipe = self.recipe_
         stride = ROUNDS_BETWEEN_CHECKS if is_auto(self.n_trees) and is_auto(self.patience) else 1
         epochs = math.ceil(recipe.n_trees / stride)
-        members = Members(lesson, recipe, self._bins, self._targets, self._directions(), self.count_threads())
+        members = self._members(lesson, recipe)
         judge = self._judge(lesson.loss)
         runs = members.start(portions, judge, stride)
 
@@ -131,7 +150,7 @@ class _TreeEstimator(Resumable, TableEstimator):
         if lesson.journal:
             # The user's validation rows are among the columns.
             own = [Portion(each.training) for each in portions] if lesson.validation else portions
-            lesson.journal.begin(lesson.seed, [members.columns], own)
+            lesson.journal.begin(lesson.seed, [members.boosters[0].columns], own)
             lesson.journal.refresh = keep_trees
         try:
             with self._observing(lesson, epochs, judge.score_name) as observer:
@@ -139,11 +158,27 @@ class _TreeEstimator(Resumable, TableEstimator):
         finally:  # after Ctrl-C too
             keep_trees()
         held = [
-            self._held(forest, members.columns, portion.held, members.places_of(portion.held))
-            for forest, portion in zip(self._forests, portions, strict=True)
+            self._held(forest, booster.columns, portion.held, members.places_of(portion.held))
+            for forest, booster, portion in zip(self._forests, members.boosters, portions, strict=True)
             if portion.held
         ]
         self._fit_intervals(lesson, held)
+        is_little = self.n_trees_ < recipe.n_trees and self.n_trees_ * recipe.learning_rate < LEAST_LEARNED
+        self._notify_if_barely_trained(lesson.budget, is_little, f"{counted(self.n_trees_, 'round')} of trees")
+
+    def _boost_on_all_rows(self, lesson: Lesson) -> None:
+        """For as many rounds as were best. Until that is done, the model keeps the trees that chose them."""
+        recipe = Bunch(**self.recipe_ | {"n_trees": self.n_trees_})
+        members = self._members(lesson, recipe)
+        portions = self._with_own_means(lesson, [Portion(lesson.examples)] * recipe.n_members)
+        runs = members.start(portions, self._judge(lesson.loss), ROUNDS_BETWEEN_CHECKS)
+        epochs = math.ceil(recipe.n_trees / ROUNDS_BETWEEN_CHECKS)
+        train(runs, epochs, {}, Observer(), lesson.budget, members.workers)
+        self._forests = members.forests()
+        self.n_trees_ = max(forest.rounds for forest in self._forests)
+
+    def _keep_members(self, chosen: slice) -> None:
+        self._forests = self._forests[chosen]
 
     def _held(self, forest: Forest, columns: np.ndarray, examples: Examples, places: np.ndarray) -> Held:
         def score(some: np.ndarray) -> np.ndarray:
@@ -193,7 +228,10 @@ class _TreeEstimator(Resumable, TableEstimator):
     def feature_importances_(self) -> np.ndarray:
         """Each input column's share of what all splits gained on the training rows."""
         self._check_fitted()
-        gains = np.bincount(self._bins.sources, sum(forest.gains for forest in self._forests), self._bins.width)
+        gains = np.zeros(self._bins.width)
+        by_feature = np.sum([forest.gains for forest in self._forests], axis=0)
+        for origin, gain in zip(self._bins.origins, by_feature, strict=True):
+            gains[list(origin.columns)] += gain / len(origin.columns)
         return gains / (gains.sum() or 1)
 
 

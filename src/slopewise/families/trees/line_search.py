@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from slopewise.families.trees.workspace import Rows, Rules, Tree
 
 MOST_ROWS = 2_000  # of each leaf; more would hardly move its median
 HALVINGS = 20
+USUAL_REACH = 16  # deviations of the targets
 
 
 def best_steps(loss: Any, rules: Rules, rows: Rows, tree: Tree, leaves: int, output: int) -> np.ndarray:
@@ -35,7 +37,8 @@ def best_steps(loss: Any, rules: Rules, rows: Rows, tree: Tree, leaves: int, out
     downhill = -np.sign(slopes(np.zeros(leaves)))
     near = np.zeros(leaves)
     far = np.maximum.reduceat(np.abs(truth[:, output] - now), firsts) + (loss.task != "regression")
-    for _ in range(HALVINGS):
+    # A wild target widens the search, and must not coarsen its result.
+    for _ in range(HALVINGS + math.ceil(math.log2(max(far.max() / USUAL_REACH, 1)))):
         middle = (near + far) / 2
         falls = slopes(downhill * middle) * downhill < 0
         near = np.where(falls, middle, near)

@@ -1,4 +1,4 @@
-"""Set up the sequences of trees that one fit grows side by side. They share one binned table."""
+"""Set up the sequences of trees that one fit grows side by side."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from slopewise.families.trees import recipes
 from slopewise.families.trees.bins import BinEncoding
 from slopewise.families.trees.boosting import Booster, table_of
 from slopewise.families.trees.forest import MOST_LEAVES, Forest
-from slopewise.families.trees.workspace import Rules
+from slopewise.families.trees.workspace import Rules, Table
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Run
 from slopewise.validation.judging import Judge
@@ -38,11 +38,21 @@ class Members:
         self.threads = threads
         self.workers = min(recipe.n_members, threads)
         self.boosters: list[Booster] = []
+        self.encoding = encoding
+        self.directions = directions
+        self.tables: dict[int, Table] = {}  # by the identity of the rows, which differ only in their means
         sets = Portion(lesson.examples, lesson.validation).sets
-        self.columns = encoding.binned([each.inputs for each in sets], threads)
-        is_category = np.arange(len(encoding.bins)) >= len(encoding.edges)
-        self.table = table_of(self.columns, encoding.bins, is_category, directions)
         self.truth = np.vstack([each.targets for each in sets]) if lesson.validation else lesson.examples.targets
+
+    def _table(self, training: Examples) -> Table:
+        encoding = self.encoding
+        key = id(training.inputs)
+        if key not in self.tables:
+            sets = Portion(training, self.lesson.validation).sets
+            columns = encoding.binned([each.inputs for each in sets], self.threads)
+            is_category = np.arange(len(encoding.bins)) >= len(encoding.edges)
+            self.tables[key] = table_of(columns, encoding.bins, is_category, self.directions)
+        return self.tables[key]
 
     def places_of(self, held: Examples) -> np.ndarray:
         """Where these held-out rows lie in the table."""
@@ -61,7 +71,7 @@ class Members:
         recipe = self.recipe
         training, held = portion
         booster = Booster(
-            table=self.table,
+            table=self._table(training),
             targets=self.truth,
             weights=self._weights(training),
             outputs=self.targets.outputs,
@@ -73,13 +83,20 @@ class Members:
             stride=stride,
             seed=(self.lesson.seed + len(self.boosters) * 1_000_003) % 2**32,
             threads=self.threads // self.workers,
+            budget=self.lesson.budget,
         )
         self.boosters.append(booster)
         if held is None:
             return Run(booster, booster.first_loss)
         places = self.places_of(held)
         patience = math.ceil(recipe.patience / stride) if recipe.patience else None
-        return Run(booster, booster.first_loss, lambda: judge(booster.scores(places), held), patience)
+        return Run(
+            booster,
+            booster.first_loss,
+            lambda: judge(booster.scores(places), held),
+            patience,
+            stops_together=recipe.in_folds,
+        )
 
     def _weights(self, training: Examples) -> np.ndarray:
         """With a mean of 1 over the member's own rows, and 0 on all others."""
@@ -94,7 +111,7 @@ class Members:
         return Rules(
             recipe.max_depth or MOST_LEAVES,
             float(recipe.min_leaf_rows),
-            math.ceil((recipe.column_subsample or 1) * len(self.columns)),
+            math.ceil((recipe.column_subsample or 1) * len(self.encoding.bins)),
             float(recipe.subsample or 1),
             recipe.alpha * rows * l1_ratio,
             recipe.alpha * rows * (1 - l1_ratio),

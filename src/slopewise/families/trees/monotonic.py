@@ -7,23 +7,23 @@ from typing import TypeAlias
 
 import numpy as np
 
+from slopewise.data.schema.schema import Schema
 from slopewise.data.spelling import name_key
 from slopewise.errors import suggestion
-from slopewise.families.trees.bins import BinEncoding
 
 Monotonic: TypeAlias = Mapping[str, int] | Mapping[int, int] | Sequence[int] | None
 
 
-def directions_of(given: Monotonic, encoding: BinEncoding) -> np.ndarray:
+def directions_of(given: Monotonic, schema: Schema | None, width: int) -> np.ndarray:
     """For each input column: 1 if scores may only rise with it, -1 if they may only fall, and otherwise 0."""
-    directions = np.zeros(encoding.width, np.int64)
+    directions = np.zeros(width, np.int64)
     if given is None:
         return directions
     if not isinstance(given, Mapping):
         if np.shape(given) != directions.shape:
             raise ValueError(f"monotonic must be a dict by column, or a list of {len(directions)} directions.")
         given = dict(enumerate(given))
-    columns = encoding.schema.columns if encoding.schema else ()
+    columns = schema.columns if schema else ()
     places = {name_key(column.name): at for at, column in enumerate(columns)}
     for key, direction in given.items():
         at = places.get(name_key(key), -1) if isinstance(key, str) else key

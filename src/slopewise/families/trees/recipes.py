@@ -7,10 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 from sklearn.utils import Bunch
 
+from slopewise.data.derived.search import Taste
 from slopewise.errors import is_auto
 
 BAGGED_ROWS = 100_000
 MEMBERS = 5
+TASTE = Taste(most_levels=32, ranks=False)
 MOST_TREES = 20_000
 # How far a category's many levels are distrusted.
 LEVEL_NOISE = 0.3
@@ -31,6 +33,7 @@ def resolve(given: Mapping[str, object], rows: int, outputs: int, is_newton: boo
         patience=None,
         leaf_penalty=1.0 if is_newton else 0.0,
         coarseness=1,
+        in_folds=False,
     )
     if "n_trees" not in chosen:
         recipe.update(_stopped_early(chosen, rows, outputs))
@@ -54,6 +57,7 @@ def _stopped_early(chosen: Bunch, rows: int, outputs: int) -> dict[str, object]:
         "min_leaf_rows": int(np.clip(rows // 20, 1, 5)),
         "n_members": members,
         "coarseness": 4,
+        "in_folds": True,
         "validation_fraction": None if rows < 20 else held_share,
         "patience": int(max(3 / rate, 20)),
     }

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoding.targets import ROBUST_LOSSES, without_far_values
 from slopewise.engine.formulas.losses import Huber, Softmax, Squared, SquaredHinge
 from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.solvers.linear.directions import Directions
@@ -62,7 +63,8 @@ class Optimum:
         else:
             design, self.centre = problem.design.centred()
             problem = replace(problem, design=design)
-        self.problem = problem
+        self._whole = problem
+        self.problem = _tamed(problem)
         self.weights = problem.start()
         self._directions = Directions(problem.design)
         self._slopes = np.zeros(problem.targets.shape[::-1])
@@ -87,6 +89,28 @@ class Optimum:
         goes_on: Callable[[float], bool] = lambda objective: True,
     ) -> Solution:
         """Stop within `tolerance` of the minimum, relatively, or when `goes_on` says no."""
+        if self.problem is self._whole:
+            return self._solve(alpha, tolerance, iterations, goes_on)
+        # While every score stays short of its tamed target, the two objectives differ by a constant.
+        kink = self._whole.loss.kink(self._whole.targets)
+        moved = self.problem.targets - self._whole.targets
+        excess = self._whole.mean(moved * np.where(moved > 0, kink.high, kink.low))
+        found = self._solve(alpha, tolerance, iterations, lambda objective: goes_on(objective + excess))
+        if self._is_short_of_tamed_targets():
+            return found._replace(objective=found.objective + excess)
+        self.problem = self._whole
+        return self._solve(alpha, tolerance, iterations, goes_on)
+
+    def _is_short_of_tamed_targets(self) -> bool:
+        """Whether each tamed row still pulls as hard as it can, with room to spare."""
+        outwards = np.sign(self._whole.targets - self.problem.targets)
+        misses = outwards * (self.problem.targets - self.problem.design.times(self.weights))
+        room = getattr(self.problem.loss, "delta", 0) + 0.01 * np.ptp(self.problem.targets, axis=0)
+        return bool(((misses > room) | (outwards == 0)).all())
+
+    def _solve(
+        self, alpha: float, tolerance: float | None, iterations: int | None, goes_on: Callable[[float], bool]
+    ) -> Solution:
         problem = replace(self.problem, alpha=alpha)
         allowed = tolerance or 2 * USUAL_TOLERANCE
         if self.method == "dual":  # as alpha falls along a path, Newton's method may take over
@@ -113,6 +137,14 @@ class Optimum:
         if isinstance(problem.loss, Softmax):  # only the differences between its biases count
             weights[-1] -= weights[-1].mean()
         return Solution(weights, found.objective, found.gap, count, distance if distance > allowed else 0.0)
+
+
+def _tamed(problem: Problem) -> Problem:
+    """A wild target would be nearly all of the objective, so that any weights are close to its minimum, relatively."""
+    if type(problem.loss) not in ROBUST_LOSSES:
+        return problem
+    targets = without_far_values(problem.targets)
+    return problem if np.array_equal(targets, problem.targets) else replace(problem, targets=targets)
 
 
 def _quasi_newton(problem: Problem, start: np.ndarray) -> Iterator[Iterate]:

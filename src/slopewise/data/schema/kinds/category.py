@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from slopewise.text import shortened
 if TYPE_CHECKING:
     from slopewise.onnx.graph import Graph, Tensor
 
-MOST_LEVELS = 1000  # rarer categories count as unknown
+MOST_LEVELS = 100_000  # rarer categories count as unknown
 LONGEST_PATTERN = 1_500  # characters
 _NUMBER = re.compile(r"(-?)(\d{1,15})(\.\d+)?")
 SPACE = r"[\s\pZ]"
@@ -49,7 +50,7 @@ class CategoryColumn(Column):
         least = 2 if len(counts) > 32 else 1
         ranked = sorted((code for code in counts if counts[code] >= least), key=lambda code: (-counts[code], code))
         levels = tuple(sorted(ranked[:MOST_LEVELS]))
-        shares = tuple(round(float(counts[level]) / len(cells.series), 4) for level in levels)
+        shares = tuple(float(f"{counts[level] / len(cells.series):.4g}") for level in levels)
         kept = set(levels)
         typed = (str(cell).strip() for cell, code in zip(cells.distinct, codes, strict=True) if code in kept)
         spellings = tuple(sorted({text for text in typed if not _folds_simply(text)}))
@@ -96,7 +97,7 @@ class CategoryColumn(Column):
         is_word = cells.spread([code != "" for code in cells.codes(self.keep_case)], False, bool)
         unknown = np.flatnonzero((found < 0) & is_word)
         usual = 1 - sum(self.shares)
-        has_rare_levels = usual > 1e-4 * len(self.levels)
+        has_rare_levels = usual > 1e-4 * min(len(self.levels), 10 if self.rules > 1 else 1000)  # beyond rounding
         if len(unknown) > (2 * usual * len(found) + 5 if has_rare_levels else 0):
             example = repr(shortened(spelling.tidy(cells.series.iloc[unknown[0]]), 40))
             known = ", ".join(repr(shortened(level, 20)) for level in self.levels[:4] if level)
@@ -106,9 +107,24 @@ class CategoryColumn(Column):
     def output_names(self) -> list[str]:
         return [f"{self.name} = {level or '(missing)'}" for level in self.levels]
 
+    def with_rare_levels(self, cells: Cells, is_counted: np.ndarray) -> Self:
+        """Those of these distinct cells that were seen too seldom to be levels come last, with no share."""
+        codes = itertools.compress(cells.codes(self.keep_case), is_counted)
+        rare = sorted(set(codes) - {*self.levels, ""})[: MOST_LEVELS - len(self.levels)]
+        return replace(self, levels=(*self.levels, *rare), shares=(*self.shares, *[0.0] * len(rare)))
+
+    def texts(self, cells: Cells) -> list[str]:
+        """For each distinct cell its level, or itself if it has none; and last that of a gap."""
+        numbers = [self._number_of(cell) for cell in cells.distinct]
+        pairs = zip(cells.distinct, numbers, strict=True)
+        return [*(self.levels[number] if number >= 0 else spelling.tidy(cell) for cell, number in pairs), ""]
+
+    def onnx_input(self, graph: Graph) -> Tensor:
+        return graph.input(self.name, object, 1, about='text, or "" for a gap')
+
     def to_onnx(self, graph: Graph) -> Tensor:
         """ONNX cannot trim or fold text. So a regular expression for each bit of the number lists its levels."""
-        cells = graph.input(self.name, object, 1, about='text, or "" for a gap').reshape(-1)
+        cells = self.onnx_input(graph).reshape(-1)
         flags = "" if self.keep_case else "(?i)"
         numbered = list(enumerate(self._patterns(), 1))
         terms = []
@@ -126,7 +142,7 @@ class CategoryColumn(Column):
         for text in self.spellings:
             number = self._number_of(text)
             if number >= 0:
-                patterns[number] += f"|{_literal(' '.join(text.split()))}"
+                patterns[number] += f"|{literal(' '.join(text.split()))}"
         if "" in self.levels:
             gaps = {*self._gap_words, *map(spelling.key_of, self.missing)} - set(self.levels)
             patterns[self.levels.index("")] = f"(?i:|{'|'.join(map(_any_spelling, sorted(gaps)))})"
@@ -138,8 +154,8 @@ class CategoryColumn(Column):
         key = spelling.loose_key(level)
         if self._loose_numbers.get(key) == number and _NUMBER.fullmatch(key):
             word = {"1": "|(?i:true)", "0": "|(?i:false)"}.get(key, "")
-            return f"{_literal(level)}|{_any_spelling(key)}{word}"
-        return _literal(level) + (r"(?:\.0)?" if spelling.code_of(f"{level}.0") == level else "")
+            return f"{literal(level)}|{_any_spelling(key)}{word}"
+        return literal(level) + (r"(?:\.0)?" if spelling.code_of(f"{level}.0") == level else "")
 
 
 def _folds_simply(text: str) -> bool:
@@ -166,13 +182,13 @@ def _any_spelling(key: str) -> str:
     """Of the cells that `key_of` turns into this key."""
     number = _NUMBER.fullmatch(key)
     if number is None:
-        return _literal(key)
+        return literal(key)
     sign, whole, fraction = number.groups()
     whole = "0+" if key == "0" else "0*" + whole.lstrip("0")
     return (sign or r"\+?") + whole + (rf"\{fraction}0*" if fraction else r"(?:\.0*)?")
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return "".join(map(_escaped, text)).replace("ss", "(?:ss|\N{LATIN SMALL LETTER SHARP S})")
 
 

@@ -94,6 +94,10 @@ class TextColumn(Column):
         matrix = sparse.csr_array((values, (rows, columns.astype(int))), (count + 1, len(self.words)), np.float32)
         return matrix[cells.spread(np.arange(count), count, np.int64)]
 
+    def texts(self, cells: Cells) -> list[str]:
+        """Each distinct cell, and last a gap."""
+        return [*cells.keys(), ""]
+
     def output_names(self) -> list[str]:
         return [f"{self.name} has {word}" for word in self.words]
 
