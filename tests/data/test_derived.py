@@ -137,3 +137,37 @@ def test_a_resumed_fit_has_the_same_means(tmp_path):
     FAMILIES["trees"](n_trees=5, **options).fit(X, Y)
     resumed = FAMILIES["trees"](n_trees=12, resume=True, **options).fit(X, Y)
     assert np.array_equal(resumed.predict(NEW), whole.predict(NEW))
+
+
+def by_level(effects, rows, seed):
+    generator = np.random.default_rng(seed)
+    codes, x, noise = generator.integers(0, len(effects), rows), *generator.normal(size=(2, rows))
+    return pd.DataFrame({"level": [f"L{code}" for code in codes], "x": x}), effects[codes] + x + 0.5 * noise
+
+
+@pytest.mark.parametrize("keeps_old_rows", [False, True])
+def test_a_network_that_is_trained_further_predicts_with_the_means_that_it_learns_from(keeps_old_rows):
+    before, after = np.random.default_rng(0).normal(size=(2, 100))
+    first, later = by_level(before, 1000, 1), by_level(after, 4000, 2)
+    model = FAMILIES["network"]().fit(*first)
+    if keeps_old_rows:
+        later = pd.concat([first[0], later[0]]), np.append(first[1], later[1])
+    assert model.set_params(warm_start=True).fit(*later).score(*by_level(after, 1000, 3)) > 0.78
+
+
+def test_the_same_rows_in_chunks_leak_no_target():
+    frame, y = by_level(np.zeros(2000), 2000, 0)
+    model = FAMILIES["network"]().fit(frame, y)
+    with pytest.warns(sw.Notice, match="goes on without them"):
+        model.partial_fit(frame[:500], y[:500])
+    for start in [0, 500, 1000, 1500] * 5:
+        model.partial_fit(frame[start : start + 500], y[start : start + 500])
+    assert model.score(*by_level(np.zeros(2000), 1000, 1)) > 0.7
+
+
+def test_a_category_that_is_also_the_group_keeps_its_levels():
+    effects = np.random.default_rng(0).normal(size=200)
+    frame, y = by_level(effects, 3000, 1)
+    model = FAMILIES["trees"]().fit(frame, y, groups=frame["level"])
+    assert not any("mean" in name for name in model.encoding_.output_names())
+    assert model.score(*by_level(effects, 1000, 2)) > 0.7

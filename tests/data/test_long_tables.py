@@ -131,6 +131,7 @@ def test_rows_that_are_not_copied_give_the_same_model(options, monkeypatch):
     assert viewed.notices == copied.notices
 
 
+@pytest.mark.skipif(int(pd.__version__.split(".")[0]) < 3, reason="pandas 2 copies a frame to drop or rename a column")
 def test_training_on_a_long_frame_adds_little_but_its_encoding(monkeypatch):
     monkeypatch.setattr("slopewise.assessment.notices.MOST_SUSPECTS", 0)
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300_000, 100))).add_prefix("x")

@@ -87,3 +87,12 @@ def test_a_blend_keeps_its_folds_models_as_members():
     assert (type(trees), trees.recipe_.n_members) == (sw.BoostedTreesRegressor, 4)
     new = table(2000, bent, seed=1)
     assert model.score(new, new["y"]) > trees.score(new, new["y"]) - 0.01
+
+
+def test_a_model_that_aims_at_a_quantile_is_not_told_to_aim_at_the_mean():
+    result = sw.train(table(300, lambda X: X[:, 0], noise=3), target="y", model="trees", loss=sw.losses.Quantile(0.9))
+    assert not any("--model" in notice for notice in result.notices)
+
+
+def test_too_few_members_do_not_shrink_the_scored_rows():
+    assert sw.train(table(200, bent), target="y", model="trees", n_members=2, quick_rivals=False).scored_rows == 200

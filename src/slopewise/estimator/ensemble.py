@@ -103,9 +103,7 @@ class Ensemble(_FittedAttributes, Estimator):
     def _with_own_means(self, lesson: Lesson, portions: list[Portion]) -> list[Portion]:
         """Each member's rows get means of its own, which know nothing of the rows that it holds out."""
         derived = self._derived_with_means()
-        if derived is None or lesson.call.is_streamed:
-            return portions
-        if 2 * len(lesson.examples) < derived.rows:  # a few more rows for a fitted model, whose means are of others
+        if derived is None or lesson.call.is_streamed or (lesson.is_warm and not lesson.has_own_means):
             return portions
         assert isinstance(self._encoding, HoldsMeans)
         crosses = _crosses_of(derived, lesson.call.X)
@@ -118,6 +116,26 @@ class Ensemble(_FittedAttributes, Estimator):
                 held = replace(held, inputs=inputs)
             own.append(Portion(replace(training, inputs=inputs), held))
         return own
+
+    def _renew_means(self, lesson: Lesson) -> Lesson:
+        """For further training on rows that the means were taken over. A few of them cannot make new ones."""
+        derived = self._derived_with_means()
+        assert derived
+        assert isinstance(self._encoding, HoldsMeans)
+        examples = lesson.examples
+        if 2 * len(examples) >= derived.rows:
+            evidence = _evidence(derived, examples, lesson.split)
+            derived = derived.from_rows(_crosses_of(derived, lesson.call.X), examples.rows, evidence)
+        else:
+            notify(
+                "The model's means by level hold the targets of these rows, so it goes on without them, and may be "
+                "worse at first. To train on the same rows in chunks, fit it with derive=None."
+            )
+            derived = derived.with_blank_means()
+        self._encoding = self._encoding.with_derived(derived)
+        with quietly():
+            examples = replace(examples, inputs=self._encode(lesson.call.X))
+            return replace(lesson, examples=examples, validation=self._given_validation(lesson.call))
 
     def _notify_if_barely_trained(self, budget: Budget, is_little: bool, done: str) -> None:
         if is_little and budget.used() >= 1:

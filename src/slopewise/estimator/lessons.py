@@ -69,6 +69,7 @@ class Lesson:
     budget: Budget
     journal: Checkpoints | None
     continues: bool  # from a checkpoint or an earlier fit, whose attributes the model has
+    has_own_means: bool = False  # for a warm model: whether its means by level were just taken over these rows
 
     @property
     def is_warm(self) -> bool:

@@ -266,7 +266,7 @@ def _score_on_folds(job: Job, model: Predictor, dataset: Dataset, plan: Plan, fi
     if fit.contest:
         return Scored(model, fit.contest.own, dataset, dataset.split, len(fit.contest.folds))
     trial = model.members_trial(plan.data.settled(model.schema_)) if isinstance(model, HasMembers) else None
-    if trial and not (job.out_of_fold and len(trial) < sum(len(fold.held) for fold in plan.folds)):
+    if trial and len(trial) >= 0.99 * sum(len(fold.held) for fold in plan.folds):  # few members hold out fewer
         return Scored(model, trial, dataset, dataset.split, len(trial.attempts), is_by_members=True)
     if job.refit:
         trial = try_folds(model, plan.folds, job.verbose)

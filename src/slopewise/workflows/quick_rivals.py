@@ -21,7 +21,7 @@ from slopewise.data.forms import Matrix
 from slopewise.data.inputs import as_inputs
 from slopewise.data.schema.parts import Parts, is_sparse, parts_again
 from slopewise.engine.formulas import losses
-from slopewise.errors import notify, quietly
+from slopewise.errors import given_or, notify, quietly
 from slopewise.families import registry
 from slopewise.host.blas import blas_threads
 from slopewise.text import figure, score_name
@@ -162,9 +162,19 @@ def with_quick_rivals(result: Result, model: Predictor, data: Rows, trial: Trial
             if found:
                 trials[name] = found
     assert result.measured.main
-    _notify_of_better(trials, trial, result.measured.main)
+    if _aims_at_the_score(model):
+        _notify_of_better(trials, trial, result.measured.main)
     rivals = {name: scores.assess(found, result.targets, result.measured.main) for name, found in trials.items()}
     return replace(result, quick_rivals=rivals)
+
+
+def _aims_at_the_score(model: Predictor) -> bool:
+    """A model that was asked for a quantile, say, gives up some of the score on purpose. The rivals do not."""
+    arguments = model.get_params(deep=False)
+    if arguments.get("class_weight") is not None or arguments.get("monotonic") is not None:
+        return False
+    loss = given_or(arguments.get("loss", "auto"), "squared")
+    return model.labels_ is not None or isinstance(losses.Loss.resolve(loss, "loss"), losses.Squared)
 
 
 def _notify_of_better(rivals: dict[str, Trial], trial: Trial, scoring: str) -> None:

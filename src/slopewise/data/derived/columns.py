@@ -172,6 +172,12 @@ class Derived(Part):
         means = [Means.fit(each.cross, codes[rows], evidence, each.caution, self.rows) for each, codes in pairs]
         return replace(self, means=tuple(means))
 
+    def with_blank_means(self) -> Derived:
+        """Every level gets the same."""
+        tables = (np.tile(each.table.mean(axis=0), (len(each.table), 1)) for each in self.means)
+        means = [replace(each, table=table) for each, table in zip(self.means, tables, strict=True)]
+        return replace(self, means=tuple(means))
+
     def means_for(self, crosses: Sequence[np.ndarray], rows: np.ndarray, evidence: Evidence, seed: int) -> np.ndarray:
         """The last numbers of every row, for a model that learns from `rows`."""
         blocks = []

@@ -126,6 +126,10 @@ class Means(Part):
     caution: float
     table: np.ndarray  # a line for each level, and zeros for an unknown one
 
+    def __post_init__(self) -> None:
+        if len(self.table) != len(self.cross.known) + 1:
+            raise ValueError("its means do not fit their levels")
+
     @staticmethod
     def fit(cross: Cross, codes: np.ndarray, evidence: Evidence, caution: float, rows: int) -> Means:
         """The counts are scaled to a table of so many rows."""

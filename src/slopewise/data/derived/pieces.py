@@ -40,6 +40,10 @@ class Pieces(Part):
     rarities: np.ndarray
     directions: np.ndarray  # (pieces, outputs)
 
+    def __post_init__(self) -> None:
+        if not len(set(self.pieces)) == len(self.rarities) == len(self.directions):
+            raise ValueError("a text's pieces and their directions do not fit together")
+
     @staticmethod
     def fit(column: str, texts: Sequence[str]) -> Pieces | None:
         """From different cells, if they are short texts that share pieces."""

@@ -12,7 +12,15 @@ from slopewise.data.derived import pilot
 from slopewise.data.derived.arithmetic import Combination, Ranking
 from slopewise.data.derived.columns import Derived
 from slopewise.data.derived.levels import Code, Commonest, Cross, are_whole, joined
-from slopewise.data.derived.means import MOST_SIGNALS, Evidence, Means, Signal, caution_for, described_levels
+from slopewise.data.derived.means import (
+    MOST_SIGNALS,
+    Evidence,
+    Means,
+    Signal,
+    caution_for,
+    described_levels,
+    from_other_rows,
+)
 from slopewise.data.derived.pieces import DIRECTIONS, Pieces
 from slopewise.data.derived.screening import PairSearch, code_merit, find_crosses
 from slopewise.data.schema.columns import NumericColumn
@@ -68,7 +76,7 @@ def derive(schema: Schema | None, parts: Parts, goal: Goal | None) -> Derived | 
     derived = Derived(schema, parts.numbers.shape[1])
     if goal is not None and len(goal.rows) >= LEAST_ROWS:
         derived = _Search(derived, parts, goal).run()
-        if derived.pairs or derived.pieces or derived.rankings or derived.means:
+        if derived.pairs or derived.pieces or derived.rankings or derived.means or derived.codes:
             return derived
     if any(len(column.levels) > MOST_LEVELS for column in derived.factors):
         return _with_levels(derived, MOST_LEVELS)
@@ -139,7 +147,8 @@ class _Search:
         if self.goal.searches and (free or categories > 1):
             derived, found = self._from_residuals(free)
             crosses += found
-        derived = _with_levels(derived, self.goal.taste.most_levels)
+        # Under another split a level's rows may all lie in one group, or at one time, and then have no mean.
+        derived = _with_levels(derived, self.goal.taste.most_levels if self.goal.split.is_random else MOST_LEVELS)
         derived = replace(derived, pieces=self._pieces())
         if self.goal.taste.ranks:
             derived = replace(derived, rankings=self._rankings(derived, free))
@@ -225,9 +234,16 @@ class _Search:
         for cross in crosses:
             own_sizes = tuple(sizes[at] for at in cross)
             known, codes = np.unique(joined([factors[at][rows] for at in cross], own_sizes), return_inverse=True)
+            if not evidence.split.is_random and not _are_shared(codes, evidence):
+                continue
             found = Cross(cross, own_sizes, known)
             means.append(Means.fit(found, codes, evidence, caution_for(codes, evidence), len(rows)))
         return replace(derived, means=tuple(means), signal=self.signal, rows=len(rows))
+
+
+def _are_shared(codes: np.ndarray, evidence: Evidence) -> bool:
+    """Whether a tenth of the rows have others of their level, in other groups or at earlier times."""
+    return bool(np.mean(from_other_rows(codes, evidence, 1.0, len(codes), 0)[:, -1] > 1e-6) > 0.1)
 
 
 def _main_directions(residuals: np.ndarray) -> np.ndarray:

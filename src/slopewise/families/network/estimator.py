@@ -71,6 +71,7 @@ class _FittedAttributes:
     _networks: list[Network]
     _sharpness: float  # the factor on the members' mean score that calibrates it
     _held_keys: tuple[np.ndarray, ...] = ()  # of the rows that each member has never learned from
+    _averaged_keys: np.ndarray = np.empty(0, np.uint32)  # a sketch of the rows that the means by level are from
     _stand_ins: tuple[list[Network], float] = [], 1.0  # for a trial, with their sharpness
 
 
@@ -91,7 +92,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
     distributed: bool = False
     warm_start: bool = False
 
-    _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness", "_held_keys"
+    _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness", "_held_keys", "_averaged_keys"
     _traits: ClassVar[Traits] = Traits("a network", cost=5, lighter={"n_members": 1}, reads_streams=True)
     _part_kinds: ClassVar[dict[str, type[Part]]] = {
         "loss": losses.Loss,
@@ -165,6 +166,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
     # Learning.
 
     def _learn(self, lesson: Lesson) -> None:
+        lesson = self._with_sound_means(lesson)
         recipe = self._recipe_for(lesson)
         lesson = self._agreed(replace(lesson, loss=self._targets.adapt(recipe.loss)))
         fraction = None if lesson.call.is_incremental or lesson.validation else recipe.validation_fraction
@@ -187,6 +189,19 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
         self._learn_from(replace(lesson, budget=lesson.budget.part(0.5)), recipe, portions)
         networks = [Network.from_state(state) for state in starts] or self._new_networks(lesson, recipe)
         self._train_on_all_rows(lesson, networks, (self.best_epoch_ or self._epochs_done()) - earlier_epochs)
+
+    def _with_sound_means(self, lesson: Lesson) -> Lesson:
+        """To other rows than their own, the means by level are a column like any other, and stay as they are."""
+        derived = self._derived_with_means()
+        if derived is None or lesson.call.is_streamed:
+            return lesson
+        if lesson.is_warm:
+            if not unseen.are_among(lesson.examples, self._averaged_keys):
+                return lesson
+            lesson = self._renew_means(lesson)
+        is_blank = 2 * len(lesson.examples) < derived.rows
+        self._averaged_keys = np.empty(0, np.uint32) if is_blank else unseen.sketch_of(lesson.examples)
+        return replace(lesson, has_own_means=not is_blank)
 
     def _new_networks(self, lesson: Lesson, recipe: Bunch) -> list[Network]:
         placement = self._placement(recipe.n_members)

@@ -1,4 +1,4 @@
-"""Recognise the rows that an earlier fit held out, so that a model which is trained further is judged on the same."""
+"""Recognise an earlier fit's rows: those that it held out, and those that its means by level were taken over."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from slopewise.training.examples import Examples, Portion
 
 MOST_NUMBERS = 256  # of a row, which are enough to tell it from others
 BLOCK_ROWS = 4096
+SKETCHED = 1024
 
 
 def keys_of(examples: Examples) -> np.ndarray:
@@ -32,6 +33,19 @@ def keys_of(examples: Examples) -> np.ndarray:
         bits = np.hstack([numbers, examples.targets[rows]]).astype(np.float32).view(np.uint32)
         keys.append((bits @ factors[: bits.shape[1]] >> np.uint64(32)).astype(np.uint32))
     return np.concatenate(keys)
+
+
+def sketch_of(examples: Examples) -> np.ndarray:
+    """The lowest keys, which are a sample of the rows."""
+    return np.unique(keys_of(examples))[:SKETCHED]
+
+
+def are_among(examples: Examples, sketch: np.ndarray) -> bool:
+    """Whether over a tenth of the rows seem to be those of the sketch."""
+    keys = keys_of(examples)
+    if len(sketch) == SKETCHED:
+        keys = keys[keys <= sketch[-1]]
+    return bool(10 * np.isin(keys, sketch).sum() > len(keys))
 
 
 def held_again(examples: Examples, split: Split, earlier: list[np.ndarray]) -> list[Portion] | None:

@@ -39,6 +39,11 @@ class CategoryColumn(Column):
     spellings: tuple[str, ...] = ()
     kind = "category"
 
+    def __post_init__(self) -> None:
+        are_texts = all(isinstance(text, str) for text in (*self.levels, *self.spellings))
+        if not are_texts or len(self.levels) != len(np.array(self.shares, float)):
+            raise ValueError("a category's levels and shares do not fit together")
+
     @classmethod
     def fit(cls, cells: Cells) -> Self:
         keep_case = spelling.case_matters(cells.distinct)
