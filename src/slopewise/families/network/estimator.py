@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self, cast
@@ -22,10 +21,9 @@ from slopewise.engine.formulas import losses
 from slopewise.engine.formulas.optim import LBFGS, Optimizer
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
-from slopewise.errors import check_choice, counted, given_or, is_auto, notify, suggestion
+from slopewise.errors import counted, given_or, is_auto
 from slopewise.estimator.callbacks import with_callbacks
 from slopewise.estimator.classification import Classifier
-from slopewise.estimator.ensemble import Ensemble
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.observers import observing
 from slopewise.estimator.regression import Regressor
@@ -33,8 +31,9 @@ from slopewise.estimator.resuming import Resumable, open_checkpoints
 from slopewise.families.network import recipes, table_recipes, unseen
 from slopewise.families.network.augmentation import Augmentation
 from slopewise.families.network.inputs import InputRules, NetworkEncoding, encode_all
+from slopewise.families.network.mean import NetworkMean
 from slopewise.families.network.members import Member
-from slopewise.families.network.network import BATCH_SIZES, Network, Placement
+from slopewise.families.network.network import Network
 from slopewise.families.network.setup import create_networks
 from slopewise.families.network.situation import Situation
 from slopewise.families.network.stand_ins import StandIns
@@ -42,7 +41,7 @@ from slopewise.files.parts import Part
 from slopewise.training.checkpoints import Checkpoints, digest_of
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Budget, Observer, Run, train
-from slopewise.training.ranks import AgreedBudget, Agreeing, Ranks, world
+from slopewise.training.ranks import AgreedBudget, Agreeing
 from slopewise.validation.calibration import calibrate
 from slopewise.validation.intervals import Held
 from slopewise.validation.judging import Judge
@@ -50,7 +49,7 @@ from slopewise.validation.predictor import Traits
 from slopewise.validation.trials import Contest
 
 if TYPE_CHECKING:
-    from slopewise.onnx.graph import Tensor
+    pass
 
 FEW_STEPS = 200
 
@@ -68,15 +67,13 @@ def _score_some(network: Network, held: Examples, some: np.ndarray) -> np.ndarra
 class _FittedAttributes:
     """They stand apart, since a dataclass would take them for arguments."""
 
-    _networks: list[Network]
-    _sharpness: float  # the factor on the members' mean score that calibrates it
     _held_keys: tuple[np.ndarray, ...] = ()  # of the rows that each member has never learned from
     _averaged_keys: np.ndarray = np.empty(0, np.uint32)  # a sketch of the rows that the means by level are from
     _stand_ins: tuple[list[Network], float] = [], 1.0  # for a trial, with their sharpness
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
+class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
     network: nn.Layer | str = "auto"
     optimizer: Optimizer | str = "auto"
     learning_rate: float | str = "auto"
@@ -87,9 +84,6 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
     image_size: int | tuple[int, int] | str = "auto"
     freeze: bool | int | str | None = "auto"
     n_members: int | str = "auto"
-    device: str = "cpu"
-    precision: str = "float32"
-    distributed: bool = False
     warm_start: bool = False
 
     _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness", "_held_keys", "_averaged_keys"
@@ -355,106 +349,6 @@ class _NetworkEstimator(_FittedAttributes, Resumable, Ensemble):
         parts = [each.weights[each.rows] for each in sets if each.weights is not None]
         weights = np.hstack(parts) if parts else None
         return calibrate(scores, targets, weights, isinstance(self._loss, losses.Softmax))[0]
-
-    # Where the networks run.
-
-    def _ranks(self) -> Ranks | None:
-        check_choice("distributed", self.distributed, (True, False))
-        if not self.distributed:
-            return None
-        if self.device not in ("cpu", "reference"):
-            raise ValueError(f"distributed training runs on CPUs, not on the device {self.device!r}.")
-        if world().size == 1:
-            notify("distributed is set, but this is the only process. Start several: mpiexec -n 4 ...")
-            return None
-        return world()
-
-    def _leads(self) -> bool:
-        """Whether this process is the one that prints and writes."""
-        return not self.distributed or world().rank == 0
-
-    def count_threads(self) -> int:
-        """How many threads `n_threads` comes to. Ranks on one machine divide its cores."""
-        if self.distributed and is_auto(self.n_threads):
-            return world().threads
-        return super().count_threads()
-
-    def _workers(self, members: int) -> int:
-        """Members train side by side, which needs no barriers; threads left over work within each."""
-        if self.device != "cpu" or self.distributed:
-            return 1
-        return min(members, self.count_threads())
-
-    def _placement(self, members: int) -> Placement:
-        return Placement(self.device, self.count_threads() // self._workers(members), self.precision)
-
-    def _placed(self) -> list[Network]:
-        placement = self._placement(len(self._networks))
-        for network in reversed(self._networks):  # once the first is in place, all are
-            network.move_to(*placement)
-        return self._networks
-
-    def __slopewise_prepare__(self, device: str, warm: bool) -> None:
-        self.device = device
-        if warm:
-            for count in BATCH_SIZES:
-                self._scores(self._encoding.blank_rows(count))
-
-    # Predicting.
-
-    def _evaluate(self, inputs: Encoded) -> np.ndarray:
-        # Counting the cores takes as long as one row does, so that keeps the threads that it has.
-        placement = self._networks[0].placement
-        is_placed = inputs.shape[0] == 1 and placement is not None and placement.device == self.device
-        networks = self._networks if is_placed else self._placed()
-        total = networks[0].evaluate(inputs).astype(np.float64)
-        for network in networks[1:]:
-            total += network.evaluate(inputs)
-        if not math.isfinite(total.sum()):
-            row = int(np.isfinite(total).all(axis=1).argmin())
-            raise ValueError(f"Row {row} of X overflows the network: its values are far beyond those of training.")
-        return total * (self._sharpness / len(networks))
-
-    def _outputs_for(self, inputs: Encoded) -> set[int]:
-        example = (1, 1, *inputs.shape[1:])[-3:]
-        if any(network.architecture.example != example for network in self._networks) or not self._sharpness >= 0:
-            raise ValueError("its network does not fit its inputs")
-        return {network.architecture.outputs for network in self._networks}
-
-    def _export(self, inputs: Tensor) -> Tensor:
-        from slopewise.families.network.onnx import network_scores
-
-        first, *others = (network_scores(network, inputs) for network in self._networks)
-        return sum(others, first) * (self._sharpness / len(self._networks))
-
-    def embed(self, X: UserData) -> np.ndarray:
-        """phi(x), the features that the output layer reads: (rows, features), with the members side by side."""
-        self._check_fitted()
-        inputs = self._encode(X)
-        parts = [each.evaluate(inputs, stop=len(each.architecture.layers.layers)) for each in self._placed()]
-        return np.hstack([part.reshape(len(part), -1) for part in parts])
-
-    def _prefixes(self) -> list[str]:
-        self._check_fitted()
-        return [f"member{number}." for number in range(len(self._networks))] if len(self._networks) > 1 else [""]
-
-    def get_weights(self) -> dict[str, np.ndarray]:
-        """Copies of all parameters and running statistics, by name, such as "network.0.weight" and "output.bias"."""
-        pairs = zip(self._prefixes(), self._networks, strict=True)
-        return {prefix + name: array for prefix, network in pairs for name, array in network.read().items()}
-
-    def set_weights(self, weights: Mapping[str, UserData]) -> Self:
-        """Replace some or all of the arrays that `get_weights` returns."""
-        current = self.get_weights()
-        arrays = {name: np.asarray(array, np.float32) for name, array in weights.items()}
-        for name, array in arrays.items():
-            if name not in current:
-                raise ValueError(f"The model has no array {name!r}. {suggestion(name, current)}")
-            if array.shape != current[name].shape or not np.isfinite(array).all():
-                raise ValueError(f"{name} must be finite and of shape {current[name].shape}, but has {array.shape}.")
-        for prefix, network in zip(self._prefixes(), self._networks, strict=True):
-            network.write({name.removeprefix(prefix): x for name, x in arrays.items() if name.startswith(prefix)})
-        return self
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
