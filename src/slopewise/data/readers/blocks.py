@@ -20,6 +20,7 @@ import pandas as pd
 from slopewise.host.cores import available_cores
 
 MOST_THREADS = 8  # one thread decodes the text for all, and each block takes memory
+FRUGAL_BLOCKS = 2
 PIECE = 2**16  # characters
 MOST_PIECES = 2000  # of a block, with the lines that are added so that it ends outside quotes
 _TOO_MANY = re.compile(r"Expected (\d+) fields in line (\d+), saw (\d+)")
@@ -41,6 +42,7 @@ class Splitter:
     names: list[str]
     texts: Collection[str]  # the columns that stay as they were typed
     first_row: int  # in the file, for errors
+    is_frugal: bool = False  # whether the caller holds only a block at a time, and may be short of memory
 
     def blocks(self, stream: TextIO, size: int) -> Iterator[Block]:
         """About `size` characters at a time. Call it under the lock on the warning filters."""
@@ -63,11 +65,11 @@ class Splitter:
                 yield Block(frame, _holds(text, '"') and _count_lines(text) > len(frame))
 
     def _split_next(self, stream: TextIO, size: int, unclosed: Text) -> list[tuple[Text, Future[pd.DataFrame]]]:
-        threads = min(available_cores(), MOST_THREADS)
+        threads = min(available_cores(), FRUGAL_BLOCKS if self.is_frugal else MOST_THREADS)
         started = []
         # pandas swaps the warning filters for a moment, and threads that do so at once would leave them swapped.
         with warnings.catch_warnings(), ThreadPoolExecutor(threads, "slopewise-splitter") as pool:
-            for _ in range(2 * threads):
+            for _ in range(FRUGAL_BLOCKS if self.is_frugal else 2 * threads):
                 text = unclosed + self._whole_rows(stream, max(size, sum(map(len, unclosed))))
                 unclosed = []
                 if not text:

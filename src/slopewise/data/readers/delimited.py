@@ -54,12 +54,12 @@ class Layout:
     def first_row(self) -> int:
         return self.conventions.first_row or 1
 
-    def read(self, cells: int) -> Iterator[pd.DataFrame]:
+    def read(self, cells: int, is_frugal: bool) -> Iterator[pd.DataFrame]:
         """About so many cells at a time. The index counts the rows from the first, blank lines among them."""
         head = self.file.head
         rows = max(100, cells // len(self.names))
         size = rows * len(head) // max(head.count("\n"), 1)
-        splitter = Splitter(self.separator, self.quoting, self.names, self.texts, self.first_row)
+        splitter = Splitter(self.separator, self.quoting, self.names, self.texts, self.first_row, is_frugal)
         blanks = _BlankLines(self)
         is_suspect = True
         with self.file.opened(self.start, newline="") as stream:

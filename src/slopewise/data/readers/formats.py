@@ -54,7 +54,8 @@ def open_chunks(path: Path, options: TableOptions, at_once: bool) -> Iterator[pd
         yield from _libsvm_chunks(file, at_once)
     else:
         layout = find_layout(file, options)
-        yield from map(layout.conventions.attach, layout.read(CHUNK_CELLS))
+        cells = CHUNK_CELLS if at_once else CHUNK_CELLS // 2
+        yield from map(layout.conventions.attach, layout.read(cells, is_frugal=not at_once))
 
 
 def open_matrix(path: Path, options: TableOptions) -> tuple[NamedMatrix, pd.DataFrame] | None:
