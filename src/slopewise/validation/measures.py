@@ -56,8 +56,8 @@ def _of_rankings(found: Predictions, weights: np.ndarray, credit: Credit) -> flo
     for folds in found.rankings:
         credits = []
         for rows, places, is_true in folds:
-            yes = np.bincount(places, weights[rows] * is_true)
-            no = np.bincount(places, weights[rows] * ~is_true)
+            yes = np.bincount(places, np.where(is_true, weights[rows], 0))
+            no = np.bincount(places, np.where(is_true, 0, weights[rows]))
             credits.append(credit(yes, no))
         by_question.append(_ratio(*np.sum(credits, axis=0)))
     return _mean(by_question)

@@ -19,12 +19,6 @@ LARGEST = 1e30  # so that float32 holds it, and a quotient by zero lies beyond a
 KNOTS = 33
 
 
-def combine(sign: str, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        combined: np.ndarray = np.clip(OPERATIONS[sign](left, right), -LARGEST, LARGEST)
-    return combined
-
-
 @dataclass(frozen=True)
 class Combination(Part):
     """Of two numbers, by their places. Either may be an earlier combination."""
@@ -34,7 +28,9 @@ class Combination(Part):
     right: int
 
     def apply(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return combine(self.sign, left, right)
+        with np.errstate(all="ignore"):
+            combined: np.ndarray = np.clip(OPERATIONS[self.sign](left, right), -LARGEST, LARGEST)
+        return combined
 
     def to_onnx(self, left: Tensor, right: Tensor) -> Tensor:
         combined: Tensor = OPERATIONS[self.sign](left, right)

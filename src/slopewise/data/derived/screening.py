@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from slopewise.data.derived.arithmetic import LARGEST, OPERATIONS, Combination, combine
+from slopewise.data.derived.arithmetic import LARGEST, OPERATIONS, Combination
 from slopewise.data.derived.levels import joined
 from slopewise.data.derived.means import sums_by
 
@@ -123,7 +123,7 @@ class PairSearch:
         self.chosen: list[Combination] = []
 
     def _values(self, pairs: Sequence[Combination]) -> np.ndarray:
-        return np.array([combine(pair.sign, self.operands[pair.left], self.operands[pair.right]) for pair in pairs])
+        return np.array([pair.apply(self.operands[pair.left], self.operands[pair.right]) for pair in pairs])
 
     def _merits(self, pairs: Sequence[Combination]) -> np.ndarray:
         step = max(BLOCK_CELLS // len(self.residuals), 1)

@@ -69,10 +69,17 @@ def is_flagged(row: Sequence[str], width: int) -> bool:
     return len(row) == width + 1 > 3 and row[-1].isalpha() and all(map(_FLAGGED_NUMBER.fullmatch, row[:-1]))
 
 
+def _width(row: Sequence[str], separator: str) -> int:
+    """Without any flag."""
+    if separator == " " and is_flagged(row, len(row) - 1):
+        return len(row) - 1
+    return len(row)
+
+
 def _evenness(lines: list[str], separator: str) -> float:
     quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
     rows = itertools.islice(split_lines(lines, separator, quoting), 200)
-    widths = [len(row) - (separator == " " and is_flagged(row, len(row) - 1)) for row in rows if "".join(row).strip()]
+    widths = [_width(row, separator) for row in rows if "".join(row).strip()]
     wide = Counter(width for width in widths if width > 1)
     if not wide:
         return 0.0

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils import Bunch
@@ -47,9 +47,6 @@ from slopewise.validation.intervals import Held
 from slopewise.validation.judging import Judge
 from slopewise.validation.predictor import Traits
 from slopewise.validation.trials import Contest
-
-if TYPE_CHECKING:
-    pass
 
 FEW_STEPS = 200
 

@@ -89,7 +89,8 @@ def sweep_columns(
     for j in range(count):
         for at in range(starts[j], starts[j + 1]):
             bent[at] = values[at] * curvatures[indices[at]]
-            sums[j] += bent[at] * has_bias
+            if has_bias:
+                sums[j] += bent[at]
             squares[j] += bent[at] * values[at]
     moved = np.zeros(len(curvatures))
     first = weights.copy()
