@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, chart, convex, large_files, scale, serving, speed, startup, trees
+from benchmarks import accuracy, chart, convex, large_files, reasons, scale, serving, speed, startup, trees
 
 SUITES = {
     suite.__name__: suite
@@ -27,6 +27,7 @@ SUITES = {
         convex.kernel,
         convex.crf,
         trees.trees,
+        reasons.reasons,
         serving.serving,
         scale.growth,
         scale.ranks,

@@ -29,6 +29,16 @@ COMMANDS = {
     "network": ["--target", "Outcome", "--layers", "6", "--epochs", "5", "--members", "1"],
     "trees": ["--target", "Outcome", "--model", "trees", "--trees", "8"],
     "linear-numbers": ["--target", "Amount", "--model", "linear", "--ignore", "Outcome"],
+    "linear-numbers-rates": [
+        "--target",
+        "Amount",
+        "--model",
+        "linear",
+        "--exposure",
+        "Price",
+        "--sample-weight",
+        "Weight",
+    ],
 }
 
 
@@ -55,6 +65,10 @@ def data_for(name):
     }[name.split("-")[1]]
     if "sentences" in name:
         return X, [["AB"[word < "w3"] for word in sentence] for sentence in X]
+    if "-log" in name:
+        return X, np.exp(array[:, 0] + count % 3)
+    if "-two" in name:
+        return X, array[:, 0] + count % 3 > 1.5
     return X, array[:, 0] + count % 3 if "numbers" in name else np.array(["a", "b", "c"])[count % 3]
 
 
@@ -98,6 +112,10 @@ def models():
         "trees-array.checkpoint": sw.BoostedTreesClassifier(n_trees=3, random_state=0),
         "trees-staff": sw.BoostedTreesRegressor(n_trees=5, derive=True),
         "network-staff.checkpoint": sw.NetworkRegressor(network=zoo.mlp(4), epochs=3, derive=True, random_state=0),
+        "trees-array-numbers-log": sw.BoostedTreesRegressor(n_trees=3, log_target=True, intervals=True),
+        "linear-array-numbers-log-gamma": sw.LinearRegressor(loss=losses.Gamma()),
+        "kernel-array-numbers-log-tweedie": sw.KernelRegressor(n_centers=5, loss=losses.Tweedie(1.3)),
+        "linear-array-two": sw.LinearClassifier(threshold="auto", costs={"false_negative": 4}),
         "crf-sentences": sw.ChainCRF(template="words"),
         "auto-array-numbers": sw.AutoRegressor(families=["linear", "kernel"]),
         "auto-table": sw.AutoClassifier(families=["linear", "kernel"], folds=2, random_state=0, **text),

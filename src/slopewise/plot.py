@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from slopewise.assessment import charts, effects, importance
+from slopewise.assessment import charts, contribution_charts, effects, importance
 from slopewise.assessment import saliency as looking
+from slopewise.assessment.explanation import Explanation
 from slopewise.assessment.probe import Probe
 from slopewise.data.encoding.targets import as_targets
 from slopewise.data.forms import UserData
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "alpha_path", "calibration", "comparison", "confusion", "decision_boundary", "effect", "filters", "importances",
-    "learning_curve", "mistakes", "residuals", "saliency",
+    "learning_curve", "mistakes", "residuals", "saliency", "summary", "waterfall",
 ]  # fmt: skip
 
 
@@ -98,7 +99,7 @@ def residuals(model: Predictor, X: UserData, y: UserData, *, target: int = 0, ax
 def importances(model: Predictor, X: UserData, y: UserData, *, scoring: str = "auto", ax: Axes | None = None) -> Axes:
     """How much worse the score is with each column shuffled, with 95% intervals."""
     trial = _trial(model, X, y)
-    scoring = measure_name(scoring, trial.predictions.labels)
+    scoring = measure_name(scoring, model.labels_, model.link_)
     return charts.importances(_axes(ax), importance.importances(trial, scoring), scoring)
 
 
@@ -106,6 +107,34 @@ def effect(model: Predictor, X: UserData, column: Hashable, *, ax: Axes | None =
     """The mean prediction if every row of X had each value of this column: its partial dependence."""
     probe = Probe.of(model, X)
     return charts.effect(_axes(ax), effects.effect(probe, find_column(probe.frame, column, "What the model reads")))
+
+
+def _explained(why: Explanation) -> Explanation:
+    if not isinstance(why, Explanation):
+        raise ValueError(f"Give what slopewise.explain(model, data) returns, not a {type(why).__name__}.")
+    return why
+
+
+def waterfall(why: Explanation, row: Hashable = None, *, count: int = 10, ax: Axes | None = None) -> Axes:
+    """The way from one row's base to its score, by its `count` largest contributions.
+
+    `row` is a label in the index of `why.contributions`. The default is the first row of `why.reasons`.
+    """
+    found = _explained(why).of_rows
+    places = why.shown_places[:1]
+    if row is not None:
+        places = np.flatnonzero(found.index[found.trial.numbers].isin([row]))[:1]
+    if not len(places):
+        raise ValueError(f"No row that was explained has the label {row!r}.")
+    shares = found.of(places)
+    steps = found.steps(places[0], shares.values[0], count)
+    return contribution_charts.waterfall(_axes(ax), shares.bases[0], steps, why.score)
+
+
+def summary(why: Explanation, *, count: int = 15, ax: Axes | None = None) -> Axes:
+    """Every row's contributions, for the `count` columns in which they are largest."""
+    found = _explained(why).of_rows
+    return contribution_charts.summary(_axes(ax), found, count, why.score)
 
 
 def mistakes(model: Predictor, X: UserData, y: UserData, *, count: int = 12, ax: Axes | None = None) -> Axes:

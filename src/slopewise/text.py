@@ -7,7 +7,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-SCORE_NAMES = {"auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1": "F1", "chunk_f1": "chunk F1"}
+SCORE_NAMES = {
+    "auc": "AUC", "rmse": "RMSE", "mae": "MAE", "rmsle": "RMSLE", "r2": "R²", "f1": "F1", "chunk_f1": "chunk F1",
+    "cost": "cost per row", "total_ratio": "predicted / actual",
+}  # fmt: skip
 _NUMBER = re.compile(r"[+-]?([\d.,]+([eE][+-]?\d+)?%?)?")
 
 

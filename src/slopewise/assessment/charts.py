@@ -40,7 +40,7 @@ def finish(ax: Axes, x: str = "", y: str = "", legend: Sequence[tuple[Artist, st
     return ax
 
 
-def _name_rows(ax: Axes, names: Sequence[object]) -> None:
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
     ax.set_yticks(range(len(names)), [chart_text(name) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
 
@@ -137,7 +137,7 @@ def importances(ax: Axes, ranked: Sequence[Importance], scoring: str) -> Axes:
     names, losses, margins = zip(*ranked[:MOST_BARS], strict=True)
     lines = {"lw": 0.8, "ecolor": "#333"}
     ax.barh(range(len(names)), losses, 0.7, color=BLUE, xerr=np.nan_to_num(margins), error_kw=lines)
-    _name_rows(ax, names)
+    name_rows(ax, names)
     change = "fall" if MEASURES[scoring].sign > 0 else "rise"
     return finish(ax, f"{change} in {score_name(scoring)} when shuffled")
 
@@ -155,7 +155,7 @@ def effect(ax: Axes, curve: Effect) -> Axes:
         order = np.argsort(-curve.means[:, shown[0]], kind="stable")
         for at, colour in zip(shown, colours, strict=True):
             lines += ax.plot(curve.means[order, at], range(len(order)), "o", color=colour)
-        _name_rows(ax, [curve.values[at] or "(missing)" for at in order])
+        name_rows(ax, [curve.values[at] or "(missing)" for at in order])
         ax.grid(axis="y", color="#e5e7eb")
         return finish(ax, what, chart_text(curve.name), list(zip(lines, names, strict=True)))
     x = _along_axis(ax, curve.column, np.array(curve.values))
@@ -184,7 +184,7 @@ def distribution(ax: Axes, column: Column, values: np.ndarray) -> Axes:
 def counts(ax: Axes, by_name: Mapping[object, int]) -> Axes:
     names = list(by_name)[:MOST_BARS]
     ax.barh(range(len(names)), [by_name[name] for name in names], 0.7, color=BLUE)
-    _name_rows(ax, names)
+    name_rows(ax, names)
     return finish(ax, "rows")
 
 
@@ -196,7 +196,7 @@ def comparison(ax: Axes, standings: Sequence[Standing], scoring: str) -> Axes:
         ends = Bounds.of(scoring).of_differences().interval(row["difference"], margin)
         reach = [[row["difference"] - ends.low], [ends.high - row["difference"]]]
         ax.errorbar(row["difference"], at, xerr=reach, marker="o", color=BLUE if row["tied"] else GREY)
-    _name_rows(ax, [row["model"] for row in rows])
+    name_rows(ax, [row["model"] for row in rows])
     return finish(ax, f"{score_name(scoring)}, minus that of the best model")
 
 

@@ -37,7 +37,8 @@ def intervals_of(trial: Trial, level: float) -> np.ndarray:
         shape = (*attempt.answers.scores.shape, 2)
         try:
             with quietly():
-                parts.append(attempt.model.predict_interval(attempt.held.X, level).reshape(shape))
+                ends = attempt.model.predict_interval(attempt.held.X, level, exposure=attempt.held.exposure)
+            parts.append(ends.reshape(shape))
         except ValueError as error:
             parts.append(np.full(shape, np.nan))
             failures.append(error)

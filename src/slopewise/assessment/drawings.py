@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopewise.assessment import charts, saliency
+from slopewise.assessment import charts, decision_charts, decisions, saliency
 from slopewise.assessment.effects import Effect
 from slopewise.assessment.importance import Importance
 from slopewise.text import chart_text
@@ -43,6 +43,21 @@ def of_predictions(predictions: Predictions, target_names: Sequence[str]) -> lis
         caption = "On the dashed line, a probability means what it says. Bars are 95% intervals."
         found.append(Drawing("Calibration", caption, charts.calibration, (predictions,)))
     return found
+
+
+def of_decisions(predictions: Predictions, threshold: float) -> list[Drawing]:
+    if not decisions.has_two_classes(predictions):
+        return []
+    caption = "The rows are ranked from the likeliest. Rows taken at random lie on the dashed line."
+    found = [Drawing("What the top rows hold", caption, decision_charts.gains, (predictions,))]
+    if predictions.probabilities is None:
+        return found
+    arguments = predictions, threshold
+    caption = "The dotted line is the model's own threshold."
+    found.append(Drawing("Precision and recall by threshold", caption, decision_charts.precision_recall, arguments))
+    if not (predictions.labels and predictions.labels.costs):
+        caption = "Each mistake costs 1 here. Say what they really cost with --cost."
+    return [*found, Drawing("Cost by threshold", caption, decision_charts.cost, arguments)]
 
 
 def of_curve(curve: Curve) -> Drawing:

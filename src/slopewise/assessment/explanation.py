@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from slopewise.assessment import coefficients as weights
 from slopewise.assessment import drawings, importance, summary
+from slopewise.assessment.contributions import Contributions
 from slopewise.assessment.drawings import Drawing
 from slopewise.assessment.effects import Effect
 from slopewise.assessment.importance import Importance
 from slopewise.assessment.result import Result
+from slopewise.assessment.shapley import Shares
 from slopewise.assessment.sheets import Sheet
+from slopewise.host.forks import cached_property
 from slopewise.host.writing import PathLike
 from slopewise.text import Block, Grid, figure, plain_text, strict_json
 
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from slopewise.assessment.pages import Page
 
 SHOWN_POINTS = 5
+SHOWN_STEPS = 3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -30,6 +35,9 @@ class Explanation:
 
     - `importances`: a frame by column, of how much worse the score is with it shuffled.
     - `effects`: a frame of the mean output if every row had each `value` of an important `column`.
+    - `contributions`, `base`: each row's Shapley values by column, and what they start from. Together they are its
+      score: the prediction, or its logarithm under a log link, or the decision function that speaks for `label`.
+    - `coefficients`: a linear model's, by column and level; and otherwise None.
     - `reasons`: a frame of some rows, each with the columns that move its output most.
     - `label`: the class that those outputs are of; or None for a number, and for each row's own predicted class.
     - `result`: the scores on these rows, or None if they have no target.
@@ -47,6 +55,10 @@ class Explanation:
     ranked: Sequence[Importance] = ()
     curves: Sequence[Effect] = ()
     shown_rows: Sheet = field(default_factory=Sheet)
+    shown_places: np.ndarray = field(default_factory=lambda: np.empty(0, int))  # theirs, among the trial's rows
+    apportioned: Contributions | None = None
+    score: str = ""  # what the contributions add up to, in words
+    coefficients: pd.DataFrame | None = None
     sights: Sequence[Drawing] = ()  # of pictures that have no labels
 
     @property
@@ -75,6 +87,61 @@ class Explanation:
         """The rows that were asked for, or else the first few of the ranking."""
         return self.shown_rows.frame()
 
+    @property
+    def of_rows(self) -> Contributions:
+        """What finds the contributions."""
+        if self.apportioned is None:
+            raise ValueError("Contributions are for the columns of a table, and this explanation is of images.")
+        return self.apportioned
+
+    @property
+    def _index(self) -> pd.Index:
+        found = self.of_rows
+        return found.index[found.trial.numbers[found.order]]
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """Rows by input columns, with the data's index. They are worked out when they are first asked for."""
+        found = self.of_rows
+        return pd.DataFrame(found.of_all.values[found.order], self._index, found.names)
+
+    @property
+    def base(self) -> pd.Series:
+        """For each row, the background's mean score."""
+        found = self.of_rows
+        return pd.Series(found.of_all.bases[found.order], self._index, name="base")
+
+    @cached_property
+    def _shown_shares(self) -> Shares:
+        return self.of_rows.of(self.shown_places)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the contributions are exact, and not sampled. Either way, they add up."""
+        return self._shown_shares.is_exact
+
+    def _shown_records(self) -> list[dict[str, object]]:
+        shares = self._shown_shares
+        names = list(map(str, self.of_rows.names))
+        records = self.shown_rows.records()
+        for record, values, base, score in zip(records, shares.values, shares.bases, shares.scores, strict=True):
+            record |= {"score": score, "base": base, "contributions": dict(zip(names, values.tolist(), strict=True))}
+        return records
+
+    def _rows_in_words(self) -> list[list[str]]:
+        """Each shown row's facts, and the way from its base to its score."""
+        shares = self._shown_shares
+        rows = []
+        for at, record in enumerate(self.shown_rows.records()):
+            steps = self.of_rows.steps(self.shown_places[at], shares.values[at], SHOWN_STEPS)
+            said = "; ".join(f"{words} ({_short(amount, '+')})" for words, amount in steps)
+            rows.append([_facts(record), f"{_short(shares.bases[at])} to {_short(shares.scores[at])}: {said}"])
+        return rows
+
+    @property
+    def _rows_heading(self) -> str:
+        return f"Rows, and what takes their {self.score} from that of the background to their own"
+
     def _output_of(self, curve: Effect) -> int:
         return curve.most_moved(1)[0] if self.focus is None else self.focus
 
@@ -87,7 +154,10 @@ class Explanation:
             found["importances"] = importance.as_records(self.ranked)
             found["output"] = self.output
             found["effects"] = [self._effect_record(curve) for curve in self.curves]
-            found["reasons"] = self.shown_rows.records()
+            found["reasons"] = self._shown_records()
+            found["score"] = self.score
+        if self.coefficients is not None:
+            found["coefficients"] = weights.as_records(self.coefficients)
         found["notices"] = self.notices
         return strict_json(found)
 
@@ -110,9 +180,11 @@ class Explanation:
         blocks: list[Block] = [opening, Grid(summary.importances(self.ranked, self.scoring), range(1, 2)), ""]
         blocks.append(f"The mean {self.output.replace('the predicted', 'a')}, if every row had each value:")
         blocks += [Grid([self._effect_line(curve) for curve in self.curves]), ""]
-        blocks.append(f"Rows, and what moves their {self.output} most:")
-        for facts, reasons in map(_row_in_words, self.shown_rows.records()):
-            blocks += [f"  {facts}", f"      {reasons}"]
+        if self.coefficients is not None:
+            blocks += [*weights.blocks(self.coefficients, [each.column for each in self.ranked]), ""]
+        blocks.append(f"{self._rows_heading}:")
+        for facts, steps in self._rows_in_words():
+            blocks += [f"  {facts}", f"      {steps}"]
         return blocks
 
     def _effect_line(self, curve: Effect) -> list[str]:
@@ -144,29 +216,28 @@ class Explanation:
 
         if self.is_of_images:
             return Page(title=f"What the model sees in {self.source}", image_charts=self.sights)
-        rows = [["row", "reasons"], *map(_row_in_words, self.shown_rows.records())]
+        rows = [["row", "reasons"], *self._rows_in_words()]
         return Page(
             title=f"What the model makes of {self.source}",
             notices=self.notices,
             column_charts=drawings.of_columns(self.ranked, self.curves, self.scoring, self.result is not None),
-            sections=[Section(f"Rows, and what moves their {self.output} most", rows)],
+            sections=[Section(self._rows_heading, rows)],
         )
 
     def __repr__(self) -> str:
         return plain_text(self.blocks()) or f"Saliency in {self.rows:,} pictures. A notebook or to_html shows it."
 
 
-def _row_in_words(row: dict[str, object]) -> list[str]:
-    """Its facts, with only its largest probability; and its reasons."""
+def _facts(row: dict[str, object]) -> str:
+    """With only its largest probability."""
     facts = {name: cell for name, cell in row.items() if not name.startswith(("reason_", "probability_"))}
     shares = {name: cell for name, cell in row.items() if name.startswith("probability_") and isinstance(cell, float)}
     if shares:
         largest = max(shares, key=shares.__getitem__)
         facts[largest] = shares[largest]
     said = [f"{name} {_short(cell) if isinstance(cell, float) else cell}" for name, cell in facts.items()]
-    reasons = [str(cell) for name, cell in row.items() if name.startswith("reason_") and cell]
-    return [", ".join(said), "; ".join(reasons)]
+    return ", ".join(said)
 
 
-def _short(number: float) -> str:
-    return f"{number:.3g}" if abs(number) < 100 else figure(number)
+def _short(number: float, sign: str = "") -> str:
+    return f"{number:{sign}.3g}" if abs(number) < 100 else figure(number, sign=sign)

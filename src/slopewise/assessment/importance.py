@@ -50,11 +50,13 @@ def importances(trial: Trial, scoring: str) -> list[Importance]:
         probe = Probe.of(attempt.model, held.X)
         count = _rows_to_shuffle(len(held), len(trial), len(probe.columns))
         rows = np.resize(generator.permutation(len(held)), count)
-        weights = None if held.weights is None else held.weights[rows]
-        untouched.append(Predictions.of(labels, attempt.answers.take(rows), held.y[rows], weights))
+        own = attempt.answers.take(rows)
+        if labels and labels.threshold and own.probabilities is not None:  # a trial may have cut them elsewhere
+            own = own._replace(predictions=labels.cut(own.probabilities, labels.threshold))
+        untouched.append(attempt.beside_truth(own, rows))
         donors = {name: generator.permutation(rows) for name in probe.columns}
         for name, answers in zip(donors, probe.answer_each(rows, donors), strict=True):
-            shuffled[name].append(Predictions.of(labels, answers, held.y[rows], weights))
+            shuffled[name].append(attempt.beside_truth(answers, rows))
         buckets.append(trial.buckets[start + rows] % BUCKETS)
         start += len(held)
     groups = np.hstack(buckets)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from slopewise.assessment import coefficients as weights
 from slopewise.assessment.drawings import Drawing
 from slopewise.host.writing import PathLike
 from slopewise.text import Block, Grid, plain_text, strict_json
@@ -21,6 +22,7 @@ class Inspection:
     """What `inspect` returns. It prints as the command does, and a notebook shows its charts.
 
     - `table`: a frame with a row for each column of a table, each class of images, or each fact about a model.
+    - `coefficients`: a linear model's, by column and level; and otherwise None.
     - `notices`: a list of what the user should know.
     """
 
@@ -31,6 +33,7 @@ class Inspection:
     skipped: Sequence[str] = ()  # the file's rows that are not data
     shows_header: bool = True
     drawings: Sequence[Drawing] = ()
+    coefficients: pd.DataFrame | None = None
 
     def to_dict(self) -> dict[str, object]:
         """What the command prints with `--json`."""
@@ -47,7 +50,10 @@ class Inspection:
 
     def blocks(self) -> list[Block]:
         """The paragraphs and tables that a terminal shows."""
-        return [self.title, *self._skipped(), Grid(self._rows() if self.shows_header else self._rows()[1:])]
+        table = Grid(self._rows() if self.shows_header else self._rows()[1:])
+        if self.coefficients is None:
+            return [self.title, *self._skipped(), table]
+        return [self.title, table, "", *weights.blocks(self.coefficients)]
 
     def to_html(self, path: PathLike | None = None) -> str:
         """One page that needs no other file. It is written to `path`, if one is given."""

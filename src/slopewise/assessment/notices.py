@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from slopewise.assessment.decisions import has_two_classes
 from slopewise.assessment.fingerprints import fingerprints
 from slopewise.assessment.giveaways import giveaways
 from slopewise.assessment.importance import Importance, correlated
@@ -15,9 +16,10 @@ from slopewise.assessment.probe import Probe, obstacle_to_probing
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.schema.inference import holds_numbers, likely_sentinel
-from slopewise.errors import notify
+from slopewise.errors import is_auto, notify
 from slopewise.families import registry
 from slopewise.text import figure, listed, score_name
+from slopewise.validation import cuts
 from slopewise.validation.measures import MEASURES
 from slopewise.validation.predictor import Predictor
 from slopewise.validation.provenance import Provenance
@@ -27,6 +29,9 @@ from slopewise.validation.trials import Trial, cross_validate
 MOST_SUSPECTS = 100  # columns; among more, trying each would take longer than training
 REFITTED_ROWS = 10_000
 JUDGED_ROWS = 1_500
+CLEAR_GAIN = 0.02  # of the score
+LONG_TAIL = 1.5  # of skewness; an exponential distribution has 2
+LEAST_TAILED_ROWS = 50
 
 
 def sentinels(frame: pd.DataFrame, kinds: Mapping[str, str], targets: Mapping[str, np.ndarray]) -> None:
@@ -113,6 +118,51 @@ def class_weights(trial: Trial) -> None:
             f"{means[at]:.2f}, though {shares[at]:.2f} of the rows are so. They rank rows, but are not risks. For true "
             "risks, leave --class-weight out and lower --threshold."
         )
+
+
+def better_cut(model: Predictor, trial: Trial, scoring: str) -> None:
+    """Each row is cut where other rows did best, so the gain is one that a new fit would have."""
+    found = trial.predictions
+    if scoring not in cuts.GOALS or found.labels is None or found.probabilities is None or not has_two_classes(found):
+        return
+    if is_auto(model.get_params(deep=False).get("threshold")) or cuts.goal_of(found.labels, scoring) != scoring:
+        return
+    own = trial.estimate(scoring)
+    chosen = cuts.recut(trial, scoring).estimate(scoring)
+    gain = chosen.minus(own)
+    if MEASURES[scoring].sign * gain.value > max(gain.margin, CLEAR_GAIN * abs(own.value)):
+        notify(
+            f"Another threshold does clearly better: the {score_name(scoring)} would be {figure(chosen.value)} at "
+            f"about {cuts.best_cut(found, scoring):.2g}, against {figure(own.value)}. Choose it with --threshold auto."
+        )
+
+
+def unbalanced_totals(trial: Trial) -> None:
+    """Of the losses with a log link, only Poisson's makes a fit's predictions add up to its targets."""
+    found = trial.predictions
+    if found.exposure is None or found.link.power in (None, 1):
+        return
+    ratio = trial.estimate("total_ratio")
+    if abs(ratio.value - 1) > max(ratio.margin, 0.05):
+        notify(
+            f"The predictions add up to {ratio.value:.2f} times the actual total. Under this loss, rows of short "
+            "exposure count for more than their share. For totals that add up, use --loss poisson, which takes amounts."
+        )
+
+
+def long_tail(targets: Mapping[str, np.ndarray]) -> None:
+    """For a model that fits squared errors of the targets as they are."""
+    if not all(len(values) >= LEAST_TAILED_ROWS and values.min() > 0 for values in targets.values()):
+        return
+    for name, values in targets.items():
+        skew = pd.Series(values).skew()
+        if skew > LONG_TAIL and abs(pd.Series(np.log(values)).skew()) < skew / 2:
+            notify(
+                f"The target {name!r} has a long tail: its median is {figure(float(np.median(values)))} and its "
+                f"largest value {figure(float(values.max()))}, so a few rows rule the fit. If errors matter in "
+                "proportion, use --log-target; or for totals that add up, --loss gamma."
+            )
+            return
 
 
 def several_columns(trial: Trial) -> bool:

@@ -71,6 +71,16 @@ class Probe:
     def sample(self, most: int) -> Probe:
         return replace(self, frame=self.frame.iloc[:: -(-len(self) // most)])
 
+    def take(self, rows: np.ndarray) -> Probe:
+        return replace(self, frame=self.frame.take(rows))
+
+    def answer_mixtures(self, sources: np.ndarray) -> Answers:
+        """`sources` is (mixtures, columns), and holds the row that each cell comes from."""
+        columns = zip(self.frame.items(), np.ascontiguousarray(sources.T), strict=True)
+        frame = pd.DataFrame({name: cells.array.take(rows) for (name, cells), rows in columns}, copy=False)
+        with quietly():
+            return self.model.answer(Conventions.of(self.frame).attach(frame))
+
     def answer(self, rows: np.ndarray, name: Hashable = None, donors: np.ndarray | None = None) -> Answers:
         """For these rows, with the named column's cells taken from the `donors`."""
         frame = self.frame.take(rows)

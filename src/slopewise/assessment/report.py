@@ -66,6 +66,8 @@ def _of_scores(result: Result, evidence: Evidence) -> list[Drawing]:
         caption = "Lines are paired 95% intervals. A model whose line reaches zero is tied with the best."
         found.append(Drawing("Comparison", caption, charts.comparison, (result.standings, result.measured.main)))
     found += drawings.of_predictions(evidence.trial.predictions, result.targets)
+    if result.measured.cut:
+        found += drawings.of_decisions(evidence.trial.predictions, result.measured.cut.threshold)
     return found + [drawings.of_curve(curve) for curve in evidence.model.curves()]
 
 

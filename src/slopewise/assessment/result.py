@@ -10,14 +10,16 @@ from typing import Literal, NamedTuple
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from slopewise.assessment import importance, scores, summary
+from slopewise.assessment import decisions, importance, scores, segments, summary
 from slopewise.assessment.importance import Importance
 from slopewise.assessment.probe import obstacle_to_probing
 from slopewise.assessment.scores import Scores
+from slopewise.assessment.segments import Segment
 from slopewise.host.forks import cached_property
 from slopewise.host.writing import PathLike
 from slopewise.splits.split import Split
 from slopewise.text import Block, plain_text, strict_json
+from slopewise.validation.predictions import Predictions
 from slopewise.validation.predictor import Predictor
 from slopewise.validation.rows import Rows
 from slopewise.validation.standings import Standing
@@ -52,6 +54,8 @@ class Result:
     - `predictions`: those of the scored rows, with the columns that `predict` gives and the data's own index.
     - `comparison`: for a blend, a frame by model, best first; and otherwise None.
     - `importances`: a frame by column, of how much worse the main score is with it shuffled.
+    - `cuts`, `caught`: for two classes, what other thresholds would decide, and what the top rows hold.
+    - `segments`: a frame of the scores within each segment of the columns that `by` named.
     - `notices`: a list of what the user should know.
     """
 
@@ -67,7 +71,9 @@ class Result:
     split: Split
     folds: int = 1
     is_by_members: bool = False  # whether the folds' models are the kept model's own members
+    weighted_by: str = ""  # in words
     measured: Scores
+    by_segment: Sequence[Segment] = ()
     introduction: Sequence[str] = ()  # sentences on the data and the model
     training: Training | None = None
     standings: Sequence[Standing] = ()
@@ -95,6 +101,34 @@ class Result:
         """A row for each input column, the most important first. It is empty for images and sparse data."""
         return importance.as_frame(self.ranking)
 
+    @property
+    def segments(self) -> pd.DataFrame:
+        """A row for each score of each segment, with its count of `rows` and the columns of `scores`."""
+        return segments.as_frame(self.by_segment)
+
+    @property
+    def _of_two_classes(self) -> Predictions | None:
+        if self.evidence and decisions.has_two_classes(self.evidence.trial.predictions):
+            return self.evidence.trial.predictions
+        return None
+
+    @property
+    def cuts(self) -> pd.DataFrame | None:
+        """By threshold: the share of rows `flagged`, `precision`, `recall`, `f1`, and the `cost` for each row.
+
+        Without `costs`, each mistake costs 1. It is None unless there are two classes, with probabilities.
+        """
+        found = self._of_two_classes
+        if found is None or found.probabilities is None or self.measured.cut is None:
+            return None
+        return decisions.cuts_of(found, self.measured.cut.threshold)
+
+    @property
+    def caught(self) -> pd.Series | None:
+        """The share of the positives in the top 1, 5, 10 and 20% of rows; or None unless there are two classes."""
+        found = self._of_two_classes
+        return decisions.caught_in_top(found) if found else None
+
     @cached_property
     def ranking(self) -> Sequence[Importance]:
         """The importances, measured now if the run had no need of them."""
@@ -114,6 +148,11 @@ class Result:
         found["columns"] = self.columns
         found["split"] = self.split.to_dict(self.folds)
         found |= self.measured.to_dict()
+        for key, table in {"cuts": self.cuts, "caught": self.caught}.items():
+            if table is not None:
+                found[key] = table.reset_index().to_dict("records")
+        if self.by_segment:
+            found["segments"] = [segment.to_dict() for segment in self.by_segment]
         if self.training:
             found["training_rows"] = self.training.rows
             found["seconds"] = round(self.training.seconds, 2)

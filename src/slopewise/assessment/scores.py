@@ -57,8 +57,7 @@ class Scores:
     def to_dict(self) -> dict[str, object]:
         """The keys that docs/command-line.md lists."""
         found: dict[str, object] = {"scoring": self.main} if self.main else {}
-        found["scores"] = _values(self.overall)
-        found |= _beside_values(self.overall)
+        found |= as_dict(self.overall)
         if self.by_target:
             found["by_target"] = {name: _values(part) | _beside_values(part) for name, part in self.by_target.items()}
         if self.cut:
@@ -94,6 +93,10 @@ def _beside_values(scores: Mapping[str, Score]) -> dict[str, object]:
     }
 
 
+def as_dict(scores: Mapping[str, Score]) -> dict[str, object]:
+    return {"scores": _values(scores), **_beside_values(scores)}
+
+
 def as_frame(scores: Mapping[str, Score]) -> pd.DataFrame:
     intervals = _intervals(scores)
     rows = [(score.value, intervals[name].low, intervals[name].high, score.baseline) for name, score in scores.items()]
@@ -105,17 +108,15 @@ def assess(trial: Trial, target_names: Sequence[str], scoring: str | None, cover
     labels = predictions.labels
     if (predictions.truth < 0).all():
         refuse_foreign_labels(labels, trial.y.tolist(), "this data")
-    main = measure_name(scoring, labels)
-    names = ["rmse", "mae", "r2"]
-    if labels:
-        names = ["accuracy", "auc", "average_precision", "log_loss"]
-    if labels and labels.outputs == 1:
-        names += ["precision", "recall", "f1"]
-    overall = _measured([*names, main], predictions, trial.baseline, trial.buckets)
+    main = measure_name(scoring, labels, predictions.link)
+    names = _usual_names(predictions)
+    if not labels and main not in names:
+        names.append(main)
+    overall = measured([*names, main], predictions, trial.baseline, trial.buckets)
     by_target = {}
     if predictions.truth.shape[1] > 1:
         for at, name in enumerate(target_names):
-            by_target[name] = _measured(names, predictions.column(at), trial.baseline.column(at), trial.buckets)
+            by_target[name] = measured(names, predictions.column(at), trial.baseline.column(at), trial.buckets)
     by_class = []
     cut = None
     if labels and not labels.several:
@@ -123,7 +124,7 @@ def assess(trial: Trial, target_names: Sequence[str], scoring: str | None, cover
         if labels.outputs == 1:
             cut = Cut(labels.classes.tolist()[labels.positive], labels.threshold or 0.5)
         if len(labels.classes) <= MOST_LISTED_CLASSES:
-            by_class = _by_class(predictions.confusion(), labels.classes.tolist())
+            by_class = _by_class(predictions, labels.classes.tolist())
     if main not in overall:
         if scoring:
             notify(f"{score_name(main)} cannot be measured for this model on these rows.")
@@ -131,7 +132,26 @@ def assess(trial: Trial, target_names: Sequence[str], scoring: str | None, cover
     return Scores(overall, main, by_target, by_class, cut, coverage)
 
 
-def _measured(names: list[str], found: Predictions, baseline: Predictions, buckets: np.ndarray) -> dict[str, Score]:
+def _usual_names(found: Predictions) -> list[str]:
+    labels = found.labels
+    if labels is None:
+        if found.link.power is not None:
+            return ["deviance", "deviance_explained", "total_ratio", "rmse", "mae", "r2"]
+        if found.link.log_target:
+            return ["rmsle", "total_ratio", "rmse", "mae", "r2"]
+        return ["rmse", "mae", "r2"]
+    names = ["accuracy", "auc", "average_precision", "log_loss"]
+    if labels.outputs == 1:
+        names += ["precision", "recall", "f1"]
+    return ["cost", *names] if labels.costs else names
+
+
+def _effective_rows(weights: np.ndarray) -> float:
+    """Kish's: so many rows of equal weight would give a mean that is as sure."""
+    return float(weights.sum() ** 2 / ((weights**2).sum() or 1))
+
+
+def measured(names: Sequence[str], found: Predictions, baseline: Predictions, buckets: np.ndarray) -> dict[str, Score]:
     scores = {}
     for name in dict.fromkeys(names):
         estimate = Estimate.of(name, found, buckets)
@@ -139,7 +159,7 @@ def _measured(names: list[str], found: Predictions, baseline: Predictions, bucke
             continue
         error = estimate.error
         if name == "accuracy":  # with two imaginary hits and two misses, so that a few rows suggest no certainty
-            count = found.truth.size + 4
+            count = _effective_rows(found.weights) * found.truth.shape[1] + 4
             share = (estimate.value * (count - 4) + 2) / count
             error = float(np.fmax(error, math.sqrt(share * (1 - share) / count)))
         scores[name] = Score(estimate.value, MEASURES[name](baseline), error, estimate.reach * error)
@@ -154,10 +174,12 @@ def _notify_of_strange_labels(trial: Trial) -> None:
         )
 
 
-def _by_class(counts: np.ndarray, classes: list[object]) -> list[OfClass]:
+def _by_class(found: Predictions, classes: list[object]) -> list[OfClass]:
+    counts = found.confusion()
+    weights = found.confusion(is_weighted=True)
     with np.errstate(invalid="ignore"):
-        recalls = np.diag(counts) / counts.sum(axis=1)
-        precisions = np.diag(counts) / counts.sum(axis=0)
+        recalls = np.diag(weights) / weights.sum(axis=1)
+        precisions = np.diag(weights) / weights.sum(axis=0)
     return [
         OfClass(label, int(counts[at].sum()), float(recalls[at]), float(precisions[at]), counts[at].tolist())
         for at, label in enumerate(classes)

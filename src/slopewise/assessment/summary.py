@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from slopewise.assessment.importance import Importance
 from slopewise.assessment.scores import Score, Scores
+from slopewise.data.encoding.quantities import Link
 from slopewise.text import Block, Grid, figure, figure_within, listed, score_name
 from slopewise.validation.bounds import Bounds
 from slopewise.validation.standings import INTERRUPTED
@@ -20,6 +21,7 @@ Rows = list[list[str]]
 MOST_CONFUSED = 12
 MOST_CLASSES = 40
 MOST_IMPORTANCES = 15
+RARE = 0.3
 
 
 def blocks_of(result: Result) -> list[Block]:
@@ -36,11 +38,46 @@ def blocks_of(result: Result) -> list[Block]:
     table = by_class(result)
     if table:
         blocks += ["", Grid(table, range(1, len(table[0])))]
+    for table in by_segment(result):
+        blocks += ["", Grid(table, range(1, len(table[0])))]
     closing = f"{key_to_intervals(result)} The baseline is {baseline_name(result)}."
     cut = result.measured.cut
     if cut and cut.threshold != 0.5:
-        closing += f" {cut.positive} is predicted from a probability of {cut.threshold:g}."
-    return [*blocks, "", *intervals(result), closing]
+        closing += f" {cut.positive} is predicted from a probability of {cut.threshold:.4g}."
+    return [*blocks, "", *intervals(result), *(top_rows(result) if _is_rare(result) else []), closing]
+
+
+def _is_rare(result: Result) -> bool:
+    """Whether the positive class is. Of a common one, the top rows can hold only a little."""
+    cut = result.measured.cut
+    counts = [each.rows for each in result.measured.by_class if cut and each.label == cut.positive]
+    return sum(counts) <= RARE * result.scored_rows
+
+
+def top_rows(result: Result) -> list[str]:
+    caught = result.caught
+    if caught is None or result.measured.cut is None:
+        return []
+    tops = listed([f"{100 * share:g}" for share in caught.index])
+    shares = listed([f"{100 * share:.0f}" for share in caught])
+    return [f"The top {tops}% of rows hold {shares}% of those that are {result.measured.cut.positive}."]
+
+
+def by_segment(result: Result) -> list[Rows]:
+    """A table for each column, with the main score and one that is plain to read."""
+    overall = result.measured.overall
+    plain = [name for name in ("total_ratio", "mae", "accuracy") if name in overall]
+    names = list(dict.fromkeys([result.measured.main or "accuracy", *plain[:1]]))
+    tables: dict[str, Rows] = {}
+    for segment in result.by_segment:
+        header = [segment.column, "rows"]
+        row = [segment.name, f"{segment.rows:,}"]
+        for name in names:
+            score = segment.scores.get(name)
+            header += [score_name(name), "baseline"]
+            row += [with_interval(name, score), figure(score.baseline)] if score else ["-", "-"]
+        tables.setdefault(segment.column, [header]).append(row)
+    return list(tables.values())
 
 
 def key_to_intervals(result: Result) -> str:
@@ -60,6 +97,11 @@ def describe_kinds(kinds: Mapping[str, str]) -> str:
 
 
 def source_of_scores(result: Result) -> str:
+    source = _scored_rows(result)
+    return f"{source}, weighted by {result.weighted_by}" if result.weighted_by else source
+
+
+def _scored_rows(result: Result) -> str:
     split = result.split
     count = f"{result.scored_rows:,}"
     rows = "sentences" if result.task == "sequences" else "rows"
@@ -81,7 +123,13 @@ def source_of_scores(result: Result) -> str:
 
 
 def baseline_name(result: Result) -> str:
-    return "always the mean" if result.task == "regression" else "always the commonest label"
+    if result.task != "regression":
+        return (
+            "always the label that costs least" if "cost" in result.measured.overall else "always the commonest label"
+        )
+    link = result.evidence.model.link_ if result.evidence else Link()
+    mean = "geometric mean" if link.log_target else "mean"
+    return f"always the {mean} rate" if link.is_rate else f"always the {mean}"
 
 
 def scores(result: Result) -> Rows:

@@ -17,7 +17,8 @@ from slopewise.blend.unencoded import Unencoded
 from slopewise.blend.weights import Blend, fit_blend
 from slopewise.data.encoding.contract import Encoding, Settings
 from slopewise.data.encoding.pixels import ImageEncoding
-from slopewise.data.encoding.targets import GivenTargets, Quantities
+from slopewise.data.encoding.quantities import Quantities
+from slopewise.data.encoding.targets import GivenTargets
 from slopewise.data.forms import Encoded, UserData
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.penalties import Penalty
@@ -31,7 +32,7 @@ from slopewise.text import listed
 from slopewise.training.examples import Examples
 from slopewise.training.stopping import Stop
 from slopewise.validation.answers import Answers
-from slopewise.validation.intervals import MOST_ROWS, Intervals, plain_columns
+from slopewise.validation.intervals import plain_columns
 from slopewise.validation.measures import measure_name
 from slopewise.validation.predictor import Curve, HasMembers, LearningCurve, Traits
 from slopewise.validation.rows import Fold, Rows, make_folds
@@ -44,7 +45,7 @@ FEW_ROWS = 2_000  # with more, the folds use each family's lighter arguments
 FOLDED_ROWS = 50_000
 MEMBER_FOLDS = 8  # so that each member still learns from most rows
 PARTS = 4  # of a single holdout; each is scored by a blend that was fitted on the others
-SHARED_ARGUMENTS = "class_weight", "positive", "n_threads"
+SHARED_ARGUMENTS = "class_weight", "positive", "costs", "loss", "log_target", "n_threads"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -82,13 +83,11 @@ class _AutoEstimator(Estimator):
 
     def _learn(self, lesson: Lesson) -> Contest:
         self._loss = lesson.loss
-        call = lesson.call
-        given = Rows.of(call.X, lesson.y, call.sample_weight, lesson.split)
-        data = self._counted(given, lesson.examples)
+        data = self._counted(lesson.given_rows(), lesson.examples)
         if self._labels and not self._labels.several:
             data = data.with_classes(self._labels.classes)
         folds = self._folds(data, lesson)
-        scoring = measure_name(self.scoring, self._labels)
+        scoring = measure_name(self.scoring, self._labels, self._link_under(lesson.loss))
         whole = data if self._keeps_folds(data) and len(folds) > 2 else None
         models = {name: self._contestant(name, lesson.seed, data, whole) for name in self._family_names()}
         stop = Stop()
@@ -98,6 +97,7 @@ class _AutoEstimator(Estimator):
         efforts["blend"] = Effort(sum(effort.seconds for effort in efforts.values()))
         folds = folds[: len(next(iter(trials.values())).attempts)]
         blend, weighed = stop.after(lambda: self._weigh(trials))
+        weighed = stop.after(lambda: self._decide(weighed))
         self.weights_ = dict(zip(trials, blend.shares.tolist(), strict=True))
         factors = zip(trials, blend.factors.tolist(), strict=True)
         self._factors = {name: factor for name, factor in factors if self.weights_[name]}
@@ -121,8 +121,9 @@ class _AutoEstimator(Estimator):
         if call.X_val is not None:
             given = self._read_targets(call.y_val)
             held = Rows.of(call.X_val, given.values)
-            examples = self._examples(held.X, given, call.sample_weight_val, "_val")
-            return [Fold(data, self._counted(Rows.of(held.X, held.y, call.sample_weight_val), examples))]
+            examples = self._examples(held.X, given, call.sample_weight_val, call.exposure_val, "_val")
+            held = Rows.of(held.X, held.y, call.sample_weight_val, exposure=call.exposure_val)
+            return [Fold(data, self._counted(held, examples))]
         if len(data) < 3:
             raise ValueError(f"Comparing models needs at least 3 rows, but n_samples = {len(data)}.")
         return make_folds(data, given_or(self.folds, self._usual_folds(data)), lesson.seed, self._is_classification)
@@ -164,14 +165,15 @@ class _AutoEstimator(Estimator):
     def _on_our_scale(self, answers: Answers) -> np.ndarray:
         """A member's scores. Regressors each standardise their targets in their own way, or not at all."""
         if isinstance(self._targets, Quantities):
-            return (answers.predictions.reshape(answers.scores.shape) - self._targets.centre) / self._targets.scale
+            return self._targets.scores_for(answers.predictions, self._loss)
         return answers.scores
 
     def _weigh(self, trials: dict[str, Trial]) -> tuple[Blend, dict[str, Trial]]:
         """The blend from all held-out rows; and each family's trial and the blend's, weighed on other rows."""
         first = next(iter(trials.values()))
         scores = {name: self._on_our_scale(trial.answers) for name, trial in trials.items()}
-        held = self._examples(first.y, GivenTargets(first.y, np.ones(len(first), bool)), first.weights)
+        given = GivenTargets(first.y, np.ones(len(first), bool))
+        held = self._examples(first.y, given, first.weights, first.predictions.exposure)
         weights = np.ones(len(first)) if held.weights is None else held.weights
         folds = first.predictions.folds
         is_single = len(first.attempts) == 1
@@ -249,6 +251,15 @@ class _AutoEstimator(Estimator):
     def _calibrate_intervals(self, trial: Trial) -> None:
         """Only a regressor has any."""
 
+    def _decide(self, trials: dict[str, Trial]) -> dict[str, Trial]:
+        """Only a classifier has a threshold to choose."""
+        return trials
+
+    def terms(self) -> list[tuple[float, Estimator]]:
+        """The models whose scores, each times its factor, add up to the blend's but for a constant."""
+        self._check_fitted()
+        return [(factor, self.models_[name]) for name, factor in self._factors.items() if factor]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "models_")
 
@@ -257,12 +268,7 @@ class _AutoEstimator(Estimator):
         return next(iter(self.models_.values()))
 
     def _evaluate(self, inputs: Encoded) -> np.ndarray:
-        parts = [
-            factor * self._on_our_scale(self.models_[name].answer(inputs))
-            for name, factor in self._factors.items()
-            if factor
-        ]
-        return np.sum(parts, axis=0)
+        return np.sum([factor * self._on_our_scale(model.answer(inputs)) for factor, model in self.terms()], axis=0)
 
     @property
     def images_(self) -> ImageEncoding | None:
@@ -300,11 +306,13 @@ class _AutoEstimator(Estimator):
             model.__slopewise_prepare__(device, warm)
 
     def _graph_scores(self, graph: Graph) -> Tensor:
+        from slopewise.estimator.onnx import rescaled
+
         parts = []
         for name, model in self.models_.items():
             scores = model.__slopewise_onnx__(graph)
             if isinstance(self._targets, Quantities):
-                scores = (scores - self._targets.centre) / self._targets.scale
+                scores = rescaled(scores, self._targets, self._loss)
             parts.append(scores * self._factors[name])
         return sum(parts[1:], parts[0])
 
@@ -322,14 +330,26 @@ class AutoClassifier(Classifier, _AutoEstimator):
     `X_val` and `y_val` take the place of the folds.
     """
 
+    def _decide(self, trials: dict[str, Trial]) -> dict[str, Trial]:
+        if is_auto(self.threshold):
+            self._choose_cut(trials["blend"].predictions)
+        return {name: self._with_honest_cuts(trial) for name, trial in trials.items()}
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoRegressor(Regressor, _AutoEstimator):
     """A blend of a linear rule, a kernel machine, boosted trees and a network: sum_m w_m f_m(x).
 
     `comparison()` shows how each did on the same folds, `weights_` their shares, and `models_` those that are used.
-    `X_val` and `y_val` take the place of the folds.
+    `X_val` and `y_val` take the place of the folds. A `loss` or `log_target` holds for every family.
     """
+
+    loss: Loss | str = "auto"
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        if isinstance(self.loss, Loss) and not self.loss.is_built_in():
+            raise ValueError("A blend takes only Slopewise's own losses, whose links it knows.")
 
     def _plain_columns(self, inputs: Encoded) -> np.ndarray:
         member = self._first_member
@@ -341,15 +361,7 @@ class AutoRegressor(Regressor, _AutoEstimator):
         if not self.intervals:
             return
         folds = trial.predictions.folds
-        self._measure_intervals(trial, np.arange(len(trial)))
+        self._intervals = self._intervals_of_trial(trial, np.arange(len(trial)))
         for part, attempt in enumerate(trial.attempts):
             model: Self = cast(Self, attempt.model)
-            model._measure_intervals(trial, np.flatnonzero(_usable_for(part, folds, trial)))
-
-    def _measure_intervals(self, trial: Trial, rows: np.ndarray) -> None:
-        with quietly():
-            columns = np.vstack([self._plain_columns(attempt.held.X) for attempt in trial.attempts])
-        rows = rows[:: max(1, -(-len(rows) // MOST_ROWS))]
-        predictions = trial.predictions
-        groups = trial.split.take(rows).groups
-        self._intervals = Intervals.fit(columns[rows], predictions.guess[rows], predictions.truth[rows], groups)
+            model._intervals = model._intervals_of_trial(trial, np.flatnonzero(_usable_for(part, folds, trial)))

@@ -38,7 +38,16 @@ Folds = Annotated[
 Task = Annotated[str | None, under(SCORES, "classification or regression. The default depends on the target's values.")]
 Scoring = Annotated[str | None, under(SCORES, "What models are judged by, such as auc, f1, log_loss, rmse or mae.")]
 Positive = Annotated[str | None, under(SCORES, "The class looked for. Default: yes, or the rarer.", metavar="LABEL")]
-Threshold = Annotated[float | None, under(SCORES, "The probability from which the positive class is predicted.")]
+Threshold = Annotated[
+    str | None, under(SCORES, "The probability from which the positive class is predicted, or auto.", metavar="P|auto")
+]
+Costs = Annotated[
+    list[str] | None, under(SCORES, "Of a false_positive or a false_negative.", "--cost", metavar="MISTAKE=AMOUNT")
+]
+SampleWeight = Annotated[str | None, under(SCORES, "How much each row counts. It is no input.", metavar="COLUMN")]
+Exposure = Annotated[str | None, under(SCORES, "Each row's time at risk, for a model of rates.", metavar="COLUMN")]
+LogTarget = Annotated[bool, under(SCORES, "Fit the target's logarithm. Predictions stay in its units.", "--log-target")]
+By = Annotated[list[str] | None, under(SCORES, "Also give the scores for each segment of this.", metavar="COLUMN")]
 ClassWeight = Annotated[str | None, under(SCORES, "balanced gives each class the same total weight.")]
 Interval = Annotated[float | None, under(SCORES, "For regression: intervals, such as 0.9.", metavar="LEVEL")]
 
@@ -58,6 +67,7 @@ Sheet = Annotated[str | None, under(READING, "A workbook's sheet, by name or num
 Header = Annotated[bool | None, under(READING, "Whether the first row names the columns.", "--header/--no-header")]
 SkipBad = Annotated[bool, under(READING, "Leave out pictures that cannot be read.", "--skip-bad")]
 
+Loss = Annotated[str | None, under(TRAINING, "Such as logistic, hinge, huber, poisson, gamma or tweedie:1.5.")]
 Seconds = Annotated[float | None, under(TRAINING, "A time budget for all the training.")]
 Device = Annotated[str, under(MACHINE, "cpu, cuda or xla.")]
 Threads = Annotated[int | None, under(MACHINE, "The default is the physical cores.", least=1)]

@@ -72,6 +72,33 @@ def directions(typed: list[str] | None) -> dict[str, int] | None:
     return found or None
 
 
+def threshold(typed: str | None) -> float | str | None:
+    if typed is None:
+        return None
+    return (
+        "auto"
+        if typed.lower() == "auto"
+        else _number(typed, f"--threshold takes a probability or auto, not {typed!r}.")
+    )
+
+
+def costs(typed: list[str] | None) -> dict[str, float] | None:
+    found = {}
+    for item, (name, value) in zip(typed or (), _pairs(typed), strict=True):
+        refusal = f"--cost takes MISTAKE=AMOUNT, such as false_negative=20, not {item!r}."
+        if not name:
+            raise ValueError(refusal)
+        found[name.strip().lower().replace("-", "_")] = _number(value, refusal)
+    return found or None
+
+
+def _number(typed: str, refusal: str) -> float:
+    try:
+        return float(typed)
+    except ValueError:
+        raise ValueError(refusal) from None
+
+
 def word(typed: str | None) -> str | None:
     """None, if "none" was typed."""
     return None if typed is None or typed.lower() == "none" else typed

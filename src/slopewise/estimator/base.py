@@ -1,45 +1,36 @@
-"""`Estimator`: the way from the user's rows to a family's examples, and back. It implements `Predictor`."""
+"""`Estimator`: the way from the user's rows to a family's examples."""
 
 from __future__ import annotations
 
 import math
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 
 from slopewise.data.encoding.contract import Encoding
-from slopewise.data.encoding.pixels import ImageEncoding, images_of
-from slopewise.data.encoding.targets import GivenTargets, Labels, Targets, as_targets
+from slopewise.data.encoding.pixels import images_of
+from slopewise.data.encoding.quantities import Link
+from slopewise.data.encoding.targets import GivenTargets, as_targets
 from slopewise.data.forms import Encoded, NamedMatrix, UserData
 from slopewise.data.inputs import as_inputs, count_rows, notify_of_unlike_indexes
-from slopewise.data.readers.streams import Stream, as_stream
+from slopewise.data.readers.streams import Stream
 from slopewise.data.schema.columns import Column
-from slopewise.data.schema.schema import Kinds, Schema
+from slopewise.data.schema.schema import Kinds
 from slopewise.data.views import FramePart
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import given_or, is_auto, notify
+from slopewise.estimator.fitted import Fitted
+from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Call, Lesson
-from slopewise.estimator.model import Model
 from slopewise.estimator.observers import observing
-from slopewise.host.writing import PathLike
 from slopewise.training.checkpoints import Checkpoints
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Budget, Observer
-from slopewise.validation.answers import Answers
-from slopewise.validation.intervals import Held, Intervals
 from slopewise.validation.judging import Judge, Scoring
-from slopewise.validation.predictor import Curve, LearningCurve, Traits
-from slopewise.validation.provenance import Provenance
-from slopewise.validation.trials import Contest
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
-    from slopewise.onnx.graph import Graph, Tensor
+from slopewise.validation.trials import Contest, Trial
 
 
 def resolve_loss(loss: object, is_classification: bool) -> Loss:
@@ -50,18 +41,8 @@ def resolve_loss(loss: object, is_classification: bool) -> Loss:
     return resolved
 
 
-class _FittedAttributes:
-    """They stand apart, since a dataclass would take them for arguments."""
-
-    _encoding: Encoding
-    _targets: Targets
-    _target_columns: tuple[Column, ...]
-    _loss: Loss
-    _intervals: Intervals | None = None
-
-
 @dataclass(kw_only=True, eq=False, repr=False)
-class Estimator(_FittedAttributes, Model):
+class Estimator(Fitted):
     """A family adds its arguments, `_fit_encoding`, `_learn` and `_evaluate`. `Classifier` or `Regressor` fronts it."""
 
     loss: Loss | str = "auto"
@@ -69,8 +50,6 @@ class Estimator(_FittedAttributes, Model):
     kinds: Kinds | None = None
     scoring: Scoring = "auto"
 
-    _saved: ClassVar[tuple[str, ...]] = "_encoding", "_targets", "_target_columns", "_loss", "_intervals"
-    _traits: ClassVar[Traits] = Traits("a model")
     _is_classification: ClassVar[bool]
     _dtype: ClassVar[type] = np.float32  # of the targets
 
@@ -84,17 +63,9 @@ class Estimator(_FittedAttributes, Model):
         """Set whatever `_evaluate` needs. A family that can stop half-way sets `_loss` as soon as it can predict."""
         raise NotImplementedError
 
-    def _evaluate(self, inputs: Encoded) -> np.ndarray:
-        """f(x) for each encoded row, with one column per output."""
-        raise NotImplementedError
-
-    def _export(self, inputs: Tensor) -> Tensor:
-        """`_evaluate`, on a tensor of an ONNX graph."""
-        raise ValueError(f"A {type(self).__name__} cannot be exported to ONNX. Serve it with slopewise.load.")
-
     # What a front provides.
 
-    def _usual_loss(self) -> str:
+    def _usual_loss(self, has_exposure: bool = False) -> str:
         return "logistic" if self._is_classification else "squared"
 
     def _fit_targets(self, call: Call, given: GivenTargets, loss: Loss) -> None:
@@ -105,8 +76,25 @@ class Estimator(_FittedAttributes, Model):
     ) -> np.ndarray | None:
         return weights
 
-    def _fit_intervals(self, lesson: Lesson, held: list[Held], is_cheap: bool = False, **fixed: object) -> None:
-        """Only a regressor has any."""
+    def _encode_targets(self, given: GivenTargets, exposure: np.ndarray | None, suffix: str) -> np.ndarray:
+        return self._targets.encode(given.values, given.known, self._dtype)
+
+    def _fit_on_held_rows(self, lesson: Lesson, held: list[Held], is_cheap: bool = False, **fixed: object) -> None:
+        """A regressor measures its intervals here, and a classifier may choose its threshold.
+
+        Where a family held out too few rows, they fit it again on folds: unasked only if that `is_cheap`, and with
+        the `fixed` arguments that this fit chose.
+        """
+
+    def _with_honest_cuts(self, trial: Trial) -> Trial:
+        """For a trial on the rows that may have chosen this model's threshold."""
+        return trial
+
+    def _stopping_score(self) -> Scoring:
+        return self.scoring
+
+    def _link_for(self, loss: Loss, has_exposure: bool) -> Link:
+        return Link()
 
     # From a call to a lesson.
 
@@ -117,8 +105,15 @@ class Estimator(_FittedAttributes, Model):
             self._loss = lesson.loss
         return contest
 
+    def _resolved_loss(self, has_exposure: bool) -> Loss:
+        return resolve_loss(given_or(self.loss, self._usual_loss(has_exposure)), self._is_classification)
+
+    def planned_link(self, has_exposure: bool) -> Link:
+        """What `link_` will be after a fit."""
+        return self._link_for(self._resolved_loss(has_exposure), has_exposure)
+
     def _lesson(self, call: Call, budget: Budget) -> Lesson:
-        loss = resolve_loss(given_or(self.loss, self._usual_loss()), self._is_classification)
+        loss = self._resolved_loss(call.exposure is not None)
         journal = self._open_checkpoints(call)
         is_resumed = journal is not None and journal.earlier is not None
         if journal and journal.earlier:
@@ -128,7 +123,7 @@ class Estimator(_FittedAttributes, Model):
         given = self._read_targets(call.y)
         notify_of_unlike_indexes(call.X, call.y)
         if continues:
-            examples = self._examples(self._encode(call.X), given, call.sample_weight)
+            examples = self._examples(self._encode(call.X), given, call.sample_weight, call.exposure)
         else:
             examples = self._start(call, given, loss)
         return Lesson(
@@ -163,7 +158,7 @@ class Estimator(_FittedAttributes, Model):
         _check_counts(count_rows(inputs), len(given.values), "")
         self._note_target_names(call.y)
         self._fit_targets(call, given, loss)
-        examples = self._examples(inputs, given, call.sample_weight)
+        examples = self._examples(inputs, given, call.sample_weight, call.exposure)
         self._encoding, encoded = self._fit_encoding(inputs, examples, call)
         self._note_columns(inputs)
         self.history_ = {}
@@ -202,24 +197,29 @@ class Estimator(_FittedAttributes, Model):
         elif isinstance(table, NamedMatrix):
             self.feature_names_in_ = np.array(table.names, object)
 
-    def _examples(self, inputs: Encoded, given: GivenTargets, sample_weight: UserData, suffix: str = "") -> Examples:
+    def _examples(
+        self, inputs: Encoded, given: GivenTargets, sample_weight: UserData, exposure: UserData, suffix: str = ""
+    ) -> Examples:
         """The rows that have a target and some weight. `suffix` ends the arguments' names, in errors."""
         count = count_rows(inputs)
         y, known = given
         _check_counts(count, len(y), suffix)
         if not known.all():
             notify(f"{(~known).sum():,} of {count:,} rows have no target, and are left out.")
-        targets = self._targets.encode(y, known, self._dtype)
+        exposure = checked_exposure(exposure, count, suffix)
+        targets = self._encode_targets(given, exposure, suffix)
         weights = self._with_class_weights(checked_weights(sample_weight, count, suffix), targets, known)
+        if exposure is not None:
+            weights = self.planned_link(has_exposure=True).weights_for(exposure) * (1 if weights is None else weights)
         rows = np.flatnonzero(known if weights is None else known & (weights > 0)).astype(np.int32)
         if not len(rows):
             raise ValueError("Sample weights must contain at least one non-zero number.")
-        return Examples(inputs, targets, weights, rows)
+        return Examples(inputs, targets, weights, rows, exposure)
 
     def _given_validation(self, call: Call) -> Examples | None:
         if call.X_val is not None:
             given = self._read_targets(call.y_val)
-            return self._examples(self._encode(call.X_val), given, call.sample_weight_val, "_val")
+            return self._examples(self._encode(call.X_val), given, call.sample_weight_val, call.exposure_val, "_val")
         if call.sample_weight_val is not None:
             raise ValueError("X_val and y_val must be given together.")
         return None
@@ -254,145 +254,10 @@ class Estimator(_FittedAttributes, Model):
         return lesson.split.times is not None and not lesson.validation and portions[0].held is not None
 
     def _judge(self, loss: Loss) -> Judge:
-        return Judge(self._targets, loss, given_or(self.scoring, "loss"))
+        return Judge(self._targets, loss, given_or(self._stopping_score(), "loss"))
 
     def _observing(self, lesson: Lesson, epochs: int, score_name: str = "") -> AbstractContextManager[Observer]:
         return observing(self, lesson.call, epochs, score_name, shows_progress=bool(self.verbose))
-
-    # Predicting.
-
-    def _encode(self, X: UserData) -> Encoded:
-        return self._encoding.transform(X, type(self).__name__)
-
-    def _scores(self, X: UserData) -> np.ndarray:
-        """f(x) for each row, with one column per output."""
-        self._check_fitted()
-        stream = as_stream(X)
-        if stream is not None:
-            return np.vstack([self._scores(chunk) for chunk in stream.chunks()])
-        return self._evaluate(self._encode(X))
-
-    # The rest of `Predictor`.
-
-    @property
-    def traits(self) -> Traits:
-        """What this model can do."""
-        return self._traits
-
-    @property
-    def schema_(self) -> Schema | None:
-        """What each column of the training table was taken to be, or None if the input was no frame."""
-        return self.encoding_.schema
-
-    @property
-    def encoding_(self) -> Encoding:
-        """The way from rows to the numbers that this family reads."""
-        self._check_fitted()
-        return self._encoding
-
-    @property
-    def images_(self) -> ImageEncoding | None:
-        """How pictures are sized, or None for a model of a table."""
-        return images_of(self.encoding_)
-
-    @property
-    def labels_(self) -> Labels | None:
-        """The classes, with the positive one and its threshold; or None for a regressor."""
-        self._check_fitted()
-        return self._labels
-
-    @property
-    def _labels(self) -> Labels | None:
-        return self._targets if isinstance(self._targets, Labels) else None
-
-    @property
-    def n_outputs_(self) -> int:
-        """How many scores a row gets. Two classes share one."""
-        self._check_fitted()
-        return self._targets.outputs
-
-    @property
-    def target_columns_(self) -> tuple[Column, ...]:
-        """How to find and read the targets in a table. It is empty if they had no names."""
-        self._check_fitted()
-        return self._target_columns
-
-    def answer(self, X: UserData) -> Answers:
-        """The scores, the predictions and any probabilities of these rows, from one pass."""
-        scores = self._scores(X)
-        return Answers.of(self._targets, self._loss, scores)
-
-    def remember(self, provenance: Provenance, target_columns: tuple[Column, ...] = ()) -> None:
-        """Keep what a workflow knows of the training, so that later ones can tell these rows from new ones."""
-        super().remember(provenance)
-        self._target_columns = target_columns
-
-    def steered(self, positive: object, threshold: float | None) -> Self:
-        """A copy that looks for this class, from this probability. Only a classifier has one."""
-        raise ValueError("--positive and --threshold are for classification.")
-
-    def has_learned(self) -> bool:
-        """Whether a fit that Ctrl-C cut short left a model that is worth keeping."""
-        return self.__sklearn_is_fitted__() and bool(getattr(self, "history_", None))
-
-    def describe(self) -> str:
-        """The model in a few words."""
-        return self.traits.words
-
-    def curves(self) -> list[Curve]:
-        """What a report draws of the way that the fit took."""
-        if len(self.history_.get("loss", ())) > 1:
-            return [LearningCurve(self.history_)]
-        return []
-
-    # scikit-learn, files and ONNX.
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_loss")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
-        tags.input_tags.string = True
-        return tags
-
-    def _check_loaded(self) -> None:
-        with np.errstate(all="ignore"):
-            if self._outputs_for(self._encode(self._encoding.blank_rows(1))) != {self._targets.outputs}:
-                raise ValueError("its weights do not fit its targets")
-            self._targets.predict(np.zeros((1, self._targets.outputs)), self._loss)
-
-    def _outputs_for(self, inputs: Encoded) -> set[int]:
-        """How many scores each part of the model gives, found without compiling anything."""
-        return {self._evaluate(inputs).shape[1]}
-
-    def __slopewise_prepare__(self, device: str, warm: bool) -> None:
-        if warm:
-            self._scores(self._encoding.blank_rows(1))
-
-    def to_onnx(self, path: PathLike, *, dtype: DTypeLike = "float64") -> None:
-        """Write the model, with its preprocessing, as an ONNX file. `dtype` is that of the inputs that are numbers.
-
-        It has one input, "input", for an array or images, or one for each column of a table; and the outputs
-        "prediction" and, for a classifier, "probabilities". docs/deployment.md gives their types and shapes.
-        """
-        self._check_fitted()
-        from slopewise.estimator.onnx import write_onnx
-
-        write_onnx(path, dtype, self._graph_scores, self._targets, self._loss)
-
-    def _graph_scores(self, graph: Graph) -> Tensor:
-        return self._export(self._encoding.to_onnx(graph))
-
-    def __slopewise_onnx__(self, graph: Graph) -> Tensor:
-        """As a member of a blend: a classifier's scores, or a regressor's predictions."""
-        from slopewise.estimator.onnx import quantities
-
-        scores = self._graph_scores(graph)
-        if isinstance(self._targets, Labels):
-            return scores
-        return quantities(scores, self._targets, self._loss)
 
 
 def _check_counts(rows: int, targets: int, suffix: str) -> None:
@@ -411,3 +276,20 @@ def checked_weights(sample_weight: UserData, count: int, suffix: str) -> np.ndar
     if weights.shape != (count,) or not np.isfinite(weights).all() or weights.min() < 0:
         raise ValueError(f"sample_weight{suffix} must be {count:,} finite numbers that are not negative.")
     return weights
+
+
+def checked_exposure(given: UserData, count: int, suffix: str = "", is_new: bool = False) -> np.ndarray | None:
+    """A new row may have none, or a gap."""
+    if given is None:
+        return None
+    exposure = np.array(given, np.float64)
+    if exposure.ndim == 0:
+        exposure = np.full(count, exposure)
+    if exposure.shape != (count,):
+        raise ValueError(f"exposure{suffix} must be one number, or {count:,} of them; its shape is {exposure.shape}.")
+    is_bad = np.isinf(exposure) | (exposure < 0 if is_new else ~(exposure > 0))
+    if is_bad.any():
+        at = int(is_bad.argmax())
+        least = "at least 0" if is_new else "above 0"
+        raise ValueError(f"exposure{suffix} must be finite and {least}, but is {exposure[at]:g} at index {at}.")
+    return exposure

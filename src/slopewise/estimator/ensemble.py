@@ -160,7 +160,7 @@ class Ensemble(_FittedAttributes, Estimator):
         derived = self._derived_with_means()
         attempts = []
         with quietly():
-            examples = self._examples(rows.X, self._read_targets(rows.y), rows.weights)
+            examples = self._examples(rows.X, self._read_targets(rows.y), rows.weights, rows.exposure)
             crosses = _crosses_of(derived, rows.X) if derived else []
             for number, (kept, places) in enumerate(pairs):
                 members: Self = copy.copy(self)
@@ -171,7 +171,7 @@ class Ensemble(_FittedAttributes, Estimator):
                 held = rows.take(places).in_memory()
                 attempts.append(Attempt(members, rows.view(kept), held, members.answer(held.X)))
         self._end_trial()
-        return Trial(attempts)
+        return self._with_honest_cuts(Trial(attempts))
 
 
 def _crosses_of(derived: Derived, X: UserData) -> list[np.ndarray]:

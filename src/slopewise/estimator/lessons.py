@@ -30,12 +30,16 @@ class Call:
     sample_weight_val: UserData = None
     groups: UserData = None
     times: UserData = None
+    exposure: UserData = None
+    exposure_val: UserData = None
     is_incremental: bool = False  # the rows are one chunk of many
     classes: UserData = None  # all that there are, if these rows may lack some
 
     def __post_init__(self) -> None:
         if (self.X_val is None) != (self.y_val is None):
             raise ValueError("X_val and y_val must be given together.")
+        if (self.exposure_val is not None) != (self.exposure is not None and self.X_val is not None):
+            raise ValueError("exposure_val is needed when exposure and X_val are both given, and only then.")
 
     @property
     def is_streamed(self) -> bool:
@@ -46,12 +50,17 @@ class Call:
 
     @staticmethod
     def of(rows: Rows, validation: Rows | None = None) -> Call:
-        call = Call(
-            rows.X, rows.y, rows.weights, groups=rows.split.groups, times=rows.split.times, classes=rows.classes
-        )
+        call = Call(rows.X, rows.y, rows.weights, groups=rows.split.groups, times=rows.split.times)
+        call = replace(call, exposure=rows.exposure, classes=rows.classes)
         if validation is None:
             return call
-        return replace(call, X_val=validation.X, y_val=validation.y, sample_weight_val=validation.weights)
+        return replace(
+            call,
+            X_val=validation.X,
+            y_val=validation.y,
+            sample_weight_val=validation.weights,
+            exposure_val=validation.exposure,
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,4 +86,4 @@ class Lesson:
         return self.continues and not (self.journal and self.journal.earlier)
 
     def given_rows(self) -> Rows:
-        return Rows.of(self.call.X, self.y, self.examples.weights, self.split)
+        return Rows.of(self.call.X, self.y, self.call.sample_weight, self.split, self.call.exposure)

@@ -28,6 +28,8 @@ from slopewise.validation.provenance import Provenance
 from slopewise.validation.rows import Rows
 from slopewise.validation.trials import Contest
 
+_MORE_ROWS = "X_val", "y_val", "sample_weight_val", "groups", "times", "exposure", "exposure_val"  # keywords of `fit`
+
 
 class _FittedAttributes:
     """They stand apart, since a dataclass would take them for arguments."""
@@ -79,10 +81,9 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
         """`fit`, for rows that carry their weights and their split."""
         if rows.classes is not None:
             return self._fit_guarded(Call.of(rows, validation))
-        held = {}
-        if validation is not None:
-            held = {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": validation.weights}
-        self.fit(rows.X, rows.y, rows.weights, groups=rows.split.groups, times=rows.split.times, **held)
+        call = vars(Call.of(rows, validation))
+        more = {name: call[name] for name in _MORE_ROWS if call[name] is not None}
+        self.fit(rows.X, rows.y, rows.weights, **more)
         return None
 
     def _fit_guarded(self, call: Call) -> Contest | None:

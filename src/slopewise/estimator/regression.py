@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from slopewise.data.encoding.targets import GivenTargets, Quantities
+from slopewise.data.encoding.quantities import Link, Quantities, per_exposure, times_exposure
+from slopewise.data.encoding.targets import GivenTargets
 from slopewise.data.forms import Encoded, UserData
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import check_choice, quietly
-from slopewise.estimator.base import Estimator, checked_weights
+from slopewise.estimator.base import Estimator, checked_exposure, checked_weights
+from slopewise.estimator.callbacks import with_callbacks
+from slopewise.estimator.holdouts import Held, pooled, refitted, rows_of
 from slopewise.estimator.lessons import Call, Lesson
-from slopewise.validation.intervals import MOST_ROWS, Held, Intervals, plain_columns
-from slopewise.validation.rows import make_folds
-from slopewise.validation.trials import cross_validate
+from slopewise.validation.intervals import MOST_ROWS, Intervals, plain_columns
+from slopewise.validation.predictor import NO_RATES
+from slopewise.validation.trials import Trial
 
 FOLDED_ROWS = 1_000  # a fifth of more rows is enough
 FEW_HELD_ROWS = 100
@@ -26,6 +30,7 @@ FEW_HELD_ROWS = 100
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Arguments:
     intervals: bool | str | None = "auto"
+    log_target: bool = False
 
 
 class Regressor(RegressorMixin, _Arguments, Estimator):
@@ -37,26 +42,88 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         check_choice("intervals", self.intervals, ("auto", True, False, None))
+        check_choice("log_target", self.log_target, (True, False))
+
+    @with_callbacks
+    def fit(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData = None,
+        *,
+        X_val: UserData = None,
+        y_val: UserData = None,
+        sample_weight_val: UserData = None,
+        groups: UserData = None,
+        times: UserData = None,
+        exposure: UserData = None,
+        exposure_val: UserData = None,
+    ) -> Self:
+        """Train on a table, an array, a sparse matrix or images.
+
+        Whatever is chosen by validation uses `X_val` and `y_val` if given. Otherwise rows are held out: the latest
+        by `times`, whole `groups`, or at random. A fit that fails leaves the earlier model. After Ctrl-C, networks
+        and trees keep their best stage so far.
+
+        `exposure` is how long each row was at risk, of which y is the total. Its logarithm is added to the score, so
+        the model learns a rate. The loss is then "poisson" by default.
+        """
+        call = Call(X, y, sample_weight, X_val, y_val, sample_weight_val, groups, times, exposure, exposure_val)
+        self._fit_guarded(call)
+        return self
+
+    def _usual_loss(self, has_exposure: bool = False) -> str:
+        return "poisson" if has_exposure and not self.log_target else "squared"
+
+    def _link_for(self, loss: Loss, has_exposure: bool) -> Link:
+        return Link.of(loss, self.log_target, has_exposure)
 
     def _fit_targets(self, call: Call, given: GivenTargets, loss: Loss) -> None:
         counts = given.known
+        link = self._link_for(loss, call.exposure is not None)
+        link.refuse_outside(given.values, "at index {}".format)
+        exposure = checked_exposure(call.exposure, len(counts))
         weights = checked_weights(call.sample_weight, len(counts), "")
-        if weights is not None and weights[counts].any():
-            counts = counts & (weights > 0)
-        y = given.values[counts]
-        self._targets = Quantities.fit(y, loss, self._standardizes_targets())
-        if self._targets.outputs > 1 and self._evens_targets():
-            self._targets = Quantities.fit(y, loss, standardize=True).relative()
+        if weights is None or not weights[counts].any():
+            weights = np.ones(len(counts))
+        if exposure is not None:
+            weights = weights * link.weights_for(exposure)
+        counts = counts & (weights > 0)
+        y = per_exposure(given.values, exposure)[counts]
+        self._targets = Quantities.fit(y, loss, self._standardizes_targets(), link, weights[counts])
+        if self._targets.outputs > 1 and self._evens_targets() and link.power is None:
+            self._targets = Quantities.fit(y, loss, True, link).relative()
 
-    def predict(self, X: UserData) -> np.ndarray:
-        """(rows,), or (rows, targets) if y had two axes."""
+    def _encode_targets(self, given: GivenTargets, exposure: np.ndarray | None, suffix: str) -> np.ndarray:
+        targets = self._targets
+        if (targets.is_rate, targets.log_target) != (exposure is not None, self.log_target):
+            raise ValueError("A model that is trained further needs an exposure and log_target just if it had them.")
+        self.planned_link(targets.is_rate).refuse_outside(given.values, f"at index {{}} of y{suffix}".format)
+        return targets.encode(per_exposure(given.values, exposure), given.known, self._dtype)
+
+    def predict(self, X: UserData, *, exposure: UserData = None) -> np.ndarray:
+        """(rows,), or (rows, targets) if y had two axes. A model of rates gives totals if it gets an `exposure`."""
         scores = self._scores(X)
-        return self._targets.predict(scores, self._loss)
+        rates = self._targets.predict(scores, self._loss)
+        return times_exposure(rates, self._new_exposure(exposure, len(rates)))
 
-    def predict_interval(self, X: UserData, level: float = 0.9) -> np.ndarray:
+    def _new_exposure(self, exposure: UserData, count: int) -> np.ndarray | None:
+        if exposure is not None and not self._targets.is_rate:
+            raise ValueError(NO_RATES)
+        return checked_exposure(exposure, count, is_new=True)
+
+    def score(self, X: UserData, y: UserData, sample_weight: UserData = None, *, exposure: UserData = None) -> float:
+        """R squared, as in scikit-learn."""
+        predicted = self.predict(X) if exposure is None else self.predict(X, exposure=exposure)
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    # Intervals.
+
+    def predict_interval(self, X: UserData, level: float = 0.9, *, exposure: UserData = None) -> np.ndarray:
         """Low and high ends that hold the truth for about this share of new rows: (rows, 2), or (rows, targets, 2).
 
         They are conformal: measured on rows that were held out in `fit`, by its `groups` or `times` if it had any.
+        A model of rates gives them for the total over the `exposure`, or else over one unit.
         """
         self._check_fitted()
         if self._intervals is None:
@@ -65,61 +132,55 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
                 "with intervals=True (on the command line, train it with --interval)."
             )
         inputs = self._encode(X)
-        predicted = self._targets.predict(self._evaluate(inputs), self._loss)
+        rates = self._targets.predict(self._evaluate(inputs), self._loss)
+        predicted = times_exposure(rates, self._new_exposure(exposure, len(rates)))
         ends = self._intervals.around(predicted.reshape(len(predicted), -1), self._plain_columns(inputs), level)
         return ends[:, 0] if predicted.ndim == 1 else ends
 
     def _plain_columns(self, inputs: Encoded) -> np.ndarray:
         return plain_columns(inputs)
 
-    def _fit_intervals(self, lesson: Lesson, held: list[Held], is_cheap: bool = False, **fixed: object) -> None:
-        """From the rows that the fit held out; or if there are few or none, by fitting again on folds.
-
-        Those fits are made unasked only if they are cheap, and take the `fixed` arguments that this one chose.
-        """
+    def _fit_on_held_rows(self, lesson: Lesson, held: list[Held], is_cheap: bool = False, **fixed: object) -> None:
         self._intervals = None
         if not self.intervals:
             return
-        count = len(np.unique(np.hstack([each.examples.rows for each in held]))) if held else 0
-        if (self.intervals is True and count < FEW_HELD_ROWS) or (is_cheap and not held and lesson.budget.used() < 0.5):
+        is_needed = self.intervals is True and len(rows_of(held)) < FEW_HELD_ROWS
+        if is_needed or (is_cheap and not held and lesson.budget.used() < 0.5):
             self._intervals = self._intervals_by_folds(lesson, fixed)
         if held and self._intervals is None:
             self._intervals = self._intervals_from(held, None if lesson.validation else lesson.split.groups)
 
     def _intervals_from(self, held: list[Held], groups: np.ndarray | None) -> Intervals | None:
-        """A row that several members held out gets the mean of their scores."""
-        step = -(-sum(len(each.examples) for each in held) // MOST_ROWS)
-        numbers = np.hstack([each.examples.rows[::step] for each in held])
-        found = np.vstack([each.score(np.arange(0, len(each.examples), step)) for each in held])
-        rows, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-        totals = np.zeros((len(rows), self._targets.outputs))
-        np.add.at(totals, places, found)
-        predicted = self._targets.predict(totals / counts[:, None], self._loss).reshape(totals.shape)
+        rows, scores = pooled(held, MOST_ROWS)
         examples = held[0].examples
-        truth = self._targets.decode(examples.targets[rows]).reshape(totals.shape)
-        if examples.targets.dtype == np.float32:  # or a zero might come back as a tiny negative number
-            truth[np.abs(truth) < 1e-6 * self._targets.scale] = 0
-        columns = plain_columns(examples.inputs, rows)
-        return Intervals.fit(columns, predicted, truth, None if groups is None else groups[rows])
+        predicted = self._targets.predict(scores, self._loss).reshape(scores.shape)
+        truth = self._targets.decode(examples.targets[rows]).reshape(scores.shape)
+        if examples.targets.dtype == np.float32 and not self.log_target:
+            truth[np.abs(truth) < 1e-6 * self._targets.scale] = 0  # or a zero might come back as a negative number
+        exposure = None if examples.exposure is None else examples.exposure[rows]
+        return Intervals.fit(
+            plain_columns(examples.inputs, rows),
+            times_exposure(predicted, exposure),
+            times_exposure(truth, exposure),
+            None if groups is None else groups[rows],
+            self.log_target,
+        )
 
     def _intervals_by_folds(self, lesson: Lesson, fixed: dict[str, object]) -> Intervals | None:
-        schema = self._encoding.schema
-        data = lesson.given_rows().view(lesson.examples.rows).settled(schema)
-        seed = self._seed_or(0)
-        kinds = schema.kinds if schema else self.kinds
+        count = 5 if len(lesson.examples) <= FOLDED_ROWS else 1
+        model = self.copy_for_fold(intervals=False, **fixed)
+        trial = refitted(model, lesson, self._encoding.schema, count, self._seed_or(0), is_classification=False)
+        if trial is None:
+            return None
+        return self._intervals_of_trial(trial, np.arange(len(trial)))
+
+    def _intervals_of_trial(self, trial: Trial, rows: np.ndarray) -> Intervals | None:
         with quietly():
-            try:
-                folds = make_folds(data, 5 if len(data) <= FOLDED_ROWS else 1, seed, is_classification=False)
-                model = self.copy_for_fold(kinds=kinds, intervals=False, random_state=seed, **fixed)
-                model.set_params(seconds=lesson.budget.part(1 / len(folds)).seconds)
-                trial = cross_validate(model, folds)
-            except ValueError:  # the model itself is fine, though a part of its rows is too little to learn from
-                return None
-            columns = np.vstack([self._plain_columns(self._encode(fold.held.X)) for fold in folds])
-        kept = slice(None, None, -(-len(columns) // MOST_ROWS))
+            columns = np.vstack([self._plain_columns(self._encode(attempt.held.X)) for attempt in trial.attempts])
+        rows = rows[:: max(1, -(-len(rows) // MOST_ROWS))]
         predictions = trial.predictions
-        groups = trial.split.take(kept).groups
-        return Intervals.fit(columns[kept], predictions.guess[kept], predictions.truth[kept], groups)
+        groups = trial.split.take(rows).groups
+        return Intervals.fit(columns[rows], predictions.guess[rows], predictions.truth[rows], groups, self.log_target)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Json = Any  # a file may hold anything, so nothing is known of it until it has been checked
 
 
@@ -21,12 +21,12 @@ class Contents(NamedTuple):
 
 
 def _unchanged(contents: Contents) -> Contents:
-    """Formats 2 and 3 only add fields and tags. A field that a file lacks takes its default, the earlier rule."""
+    """Formats 2 to 4 only add fields and tags. A field that a file lacks takes its default, the earlier rule."""
     return contents
 
 
 # By the format that each starts from.
-STEPS: dict[int, Callable[[Contents], Contents]] = {1: _unchanged, 2: _unchanged}
+STEPS: dict[int, Callable[[Contents], Contents]] = {1: _unchanged, 2: _unchanged, 3: _unchanged}
 
 
 def migrated(contents: Contents, version: int) -> Contents:

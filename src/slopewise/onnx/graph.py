@@ -93,6 +93,26 @@ class Graph:
         self._inputs[name] = onnx.helper.make_tensor_value_info(name, type_number(dtype), ["rows", *shape], about)
         return Tensor(self, name, dtype)
 
+    def optional_input(self, name: str, usual: float, about: str) -> Tensor:
+        """One number a row, which a caller may leave out. It gives way to a column of the same name."""
+        while name in self._inputs:
+            name += "_"
+        helper = onnx.helper
+        given = helper.make_optional_type_proto(helper.make_tensor_type_proto(type_number(self.numbers), ["rows", 1]))
+        self._inputs[name] = helper.make_value_info(name, given, about)
+        default = onnx.numpy_helper.from_array(np.full((1, 1), usual, self.numbers))
+        branches = {}
+        for branch, kind, inputs, attributes in (
+            ("then_branch", "OptionalGetElement", [name], {}),
+            ("else_branch", "Constant", [], {"value": default}),
+        ):
+            result = self._fresh(self.numbers).name
+            output = helper.make_tensor_value_info(result, type_number(self.numbers), [None, 1])
+            node = helper.make_node(kind, inputs, [result], **attributes)
+            branches[branch] = helper.make_graph([node], branch, [], [output])
+        is_given = self.add("OptionalHasElement", Tensor(self, name, self.numbers), dtype=bool)
+        return self.add("If", is_given, dtype=self.numbers, **branches)
+
     def tensor(self, value: Any, dtype: Any) -> Tensor:
         if isinstance(value, Tensor):
             return value

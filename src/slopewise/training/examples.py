@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopewise.data.encoding.targets import ROBUST_LOSSES, without_far_values
+from slopewise.data.encoding.quantities import ROBUST_LOSSES, without_far_values
 from slopewise.data.forms import Encoded
 from slopewise.engine.formulas.losses import Loss, per_output
 
@@ -20,6 +20,7 @@ class Examples:
     targets: np.ndarray  # with one column per output, or one column of class numbers
     weights: np.ndarray | None
     rows: np.ndarray  # int32
+    exposure: np.ndarray | None = None  # the targets and weights are already those of rates
 
     def __len__(self) -> int:
         return len(self.rows)

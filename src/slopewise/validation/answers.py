@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoding.quantities import times_exposure
 from slopewise.data.encoding.targets import Labels, Targets
 from slopewise.engine.formulas.losses import Loss
 
@@ -35,6 +36,10 @@ class Answers(NamedTuple):
     def take(self, rows: np.ndarray) -> Answers:
         probabilities = None if self.probabilities is None else self.probabilities[rows]
         return Answers(self.scores[rows], self.predictions[rows], probabilities)
+
+    def over(self, exposure: np.ndarray | None) -> Answers:
+        """With totals in the place of rates."""
+        return self._replace(predictions=times_exposure(self.predictions, exposure))
 
     def outputs(self, labels: Labels | None) -> np.ndarray:
         """The scores as people think of them: probabilities where there are any, and numbers in their units."""

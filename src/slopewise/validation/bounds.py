@@ -18,9 +18,9 @@ class Bounds(NamedTuple):
 
     @staticmethod
     def of(score: str) -> Bounds:
-        if score in ("rmse", "mae", "log_loss"):
+        if score in ("rmse", "mae", "rmsle", "deviance", "total_ratio", "log_loss", "cost"):
             return Bounds(0.0, math.inf)
-        if score == "r2":
+        if score in ("r2", "deviance_explained"):
             return Bounds(-math.inf, 1.0)
         return Bounds(0.0, 1.0)  # all others are shares
 

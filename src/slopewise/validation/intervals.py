@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +11,6 @@ from scipy import sparse
 from slopewise.data.forms import Encoded
 from slopewise.errors import check_number
 from slopewise.files.parts import Part
-from slopewise.training.examples import Examples
 
 MOST_ROWS = 4_000
 MOST_COLUMNS = 200
@@ -21,13 +18,6 @@ KEPT_ERRORS = 1_000
 BINS = 6
 MOST_FACTORS = 4
 PRIOR_ROWS = 12  # each bin also holds this many imaginary rows with the usual error
-
-
-class Held(NamedTuple):
-    """Rows that a fit held out, and the function that gives its scores for some positions among them."""
-
-    examples: Examples
-    score: Callable[[np.ndarray], np.ndarray]
 
 
 def plain_columns(inputs: Encoded, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -96,13 +86,18 @@ class Intervals(Part):
     errors: np.ndarray  # (some, targets): relative errors, in order, evenly chosen among all
     rows: int
     floors: np.ndarray  # 0 for a target that was never negative
+    of_logarithms: bool = False
 
     @staticmethod
     def fit(
-        columns: np.ndarray, predicted: np.ndarray, truth: np.ndarray, groups: np.ndarray | None = None
+        columns: np.ndarray, predicted: np.ndarray, truth: np.ndarray, groups: np.ndarray | None, of_logarithms: bool
     ) -> Intervals | None:
         if len(truth) < 4:
             return None
+        if of_logarithms:
+            found = Intervals.fit(columns, np.log(predicted), np.log(truth), groups, of_logarithms=False)
+            assert found
+            return replace(found, floors=np.full(truth.shape[1], -np.inf), of_logarithms=True)
         units = np.arange(len(truth)) if groups is None else np.unique(groups, return_inverse=True)[1]
         is_odd = (units if units.any() else np.arange(len(truth))) % 2 == 1
         spreads = []
@@ -120,6 +115,11 @@ class Intervals(Part):
 
     def around(self, predicted: np.ndarray, columns: np.ndarray, level: float) -> np.ndarray:
         """(rows, targets, 2)."""
+        if self.of_logarithms:
+            with np.errstate(divide="ignore"):
+                logarithms = np.log(predicted)
+            ends: np.ndarray = np.exp(replace(self, of_logarithms=False).around(logarithms, columns, level))
+            return ends
         check_number("level", level, 0, 1, "()")
         rank = math.ceil((self.rows + 1) * level - 1e-9)
         if rank > self.rows:

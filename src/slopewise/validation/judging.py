@@ -18,7 +18,7 @@ from slopewise.training.examples import Examples
 from slopewise.training.loop import Validation
 from slopewise.validation.answers import Answers
 from slopewise.validation.calibration import calibrate
-from slopewise.validation.measures import OF_LABELS, OF_NUMBERS
+from slopewise.validation.measures import OF_LABELS, OF_NUMBERS, measure_name
 from slopewise.validation.predictions import Predictions
 
 Scoring: TypeAlias = str | Callable[..., float] | None
@@ -36,11 +36,14 @@ class Judge:
         self.loss = loss
         self.calibrates = calibrates
         self.labels = targets if isinstance(targets, Labels) else None
+        self.link = None if isinstance(targets, Labels) else targets.link_under(loss)
         self.follows_loss = scoring in (None, "loss")
         self.score_name = "accuracy" if self.labels else "r2"
         self.measure = None
         self.scorer = None
         measures = OF_LABELS if self.labels else OF_NUMBERS
+        if scoring in ("cost", "total_ratio"):
+            measure_name(scoring, self.labels)  # for its refusals
         if self.follows_loss or scoring == self.score_name:
             return
         self.score_name = scoring if isinstance(scoring, str) else "score"
@@ -69,7 +72,7 @@ class Judge:
     def _score(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> float:
         if self.measure:
             answers = Answers.of(self.targets, self.loss, scores)
-            return self.measure(Predictions.of(self.labels, answers, self.targets.decode(truth), weights))
+            return self.measure(Predictions.of(self.labels, answers, self.targets.decode(truth), weights, self.link))
         if self.scorer:
             stand_in = _Classifier(self.labels, self.loss) if self.labels else _Regressor(self.targets, self.loss)
             weighted = {} if weights is None else {"sample_weight": weights}

@@ -8,9 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoding.quantities import Link, per_exposure, times_exposure
 from slopewise.data.encoding.targets import Labels
+from slopewise.engine.formulas.losses import Tweedie
 from slopewise.errors import suggestion
 from slopewise.validation.predictions import Predictions
+
+LEAST_MEAN = 1e-12  # stands for a rival's prediction that has no logarithm
+NO_COSTS = "The score cost needs the costs: --cost false_negative=20, or costs= in Python."
 
 # From the weight of the yeses and of the noes at each place, to the credit that is earned and that is possible.
 Credit = Callable[[np.ndarray, np.ndarray], tuple[float, float]]
@@ -100,6 +105,16 @@ def f1(found: Predictions, weights: np.ndarray) -> float:
     return _hits_over(found, weights, 0.5)
 
 
+def cost(found: Predictions, weights: np.ndarray) -> float:
+    """That of the mistakes, for each row."""
+    if found.labels is None or found.labels.costs is None:
+        return math.nan
+    ((_, is_true, is_guessed),) = found.questions
+    false_positive, false_negative = found.labels.costs
+    paid = false_positive * weights[is_guessed & ~is_true].sum() + false_negative * weights[is_true & ~is_guessed].sum()
+    return _ratio(paid, weights.sum())
+
+
 def rmse(found: Predictions, weights: np.ndarray) -> float:
     return math.sqrt(_by_row((found.guess - found.truth) ** 2, weights))
 
@@ -116,6 +131,48 @@ def r2(found: Predictions, weights: np.ndarray) -> float:
     errors = means((found.guess - found.truth) ** 2)
     spreads = means((found.truth - means(found.truth)) ** 2)
     return 1 - _mean(list(map(_ratio, errors, spreads)))
+
+
+def rmsle(found: Predictions, weights: np.ndarray) -> float:
+    """A prediction below 0 counts as 0."""
+    if (found.truth < 0).any():
+        return math.nan
+    return math.sqrt(_by_row((np.log1p(np.maximum(found.guess, 0)) - np.log1p(found.truth)) ** 2, weights))
+
+
+def _deviances(power: float | None, guess: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Without a log link they are the squared errors."""
+    if power is None:
+        squares: np.ndarray = (guess - truth) ** 2
+        return squares
+    loss = Tweedie(power)
+    if (truth < 0).any() or (power == 2 and (truth == 0).any()):
+        return np.full(truth.shape, math.nan)
+    excess = loss.value(np, np.log(np.maximum(guess, LEAST_MEAN)), truth) - loss.least(truth)
+    deviances: np.ndarray = 2 * np.maximum(excess, 0)
+    return deviances
+
+
+def deviance(found: Predictions, weights: np.ndarray) -> float:
+    return _by_row(_deviances(found.link.power, found.guess, found.truth), weights)
+
+
+def deviance_explained(found: Predictions, weights: np.ndarray) -> float:
+    """Of what is left by the best constant, or under an exposure by the best constant rate."""
+    if not weights.any():
+        return math.nan
+    shares = weights
+    if found.exposure is not None:
+        shares = weights * found.link.weights_for(found.exposure)
+    rate = np.average(per_exposure(found.truth, found.exposure), axis=0, weights=shares)
+    constant = times_exposure(np.broadcast_to(rate, found.truth.shape), found.exposure)
+    left, whole = (weights @ _deviances(found.link.power, guess, found.truth) for guess in (found.guess, constant))
+    return 1 - _mean(list(map(_ratio, left, whole)))
+
+
+def total_ratio(found: Predictions, weights: np.ndarray) -> float:
+    """The predicted total over the actual one."""
+    return _mean(list(map(_ratio, weights @ found.guess, weights @ found.truth)))
 
 
 class Measure(NamedTuple):
@@ -135,9 +192,17 @@ OF_LABELS = {
     "precision": Measure(precision),
     "recall": Measure(recall),
     "f1": Measure(f1),
+    "cost": Measure(cost, -1),
 }
-OF_NUMBERS = {"rmse": Measure(rmse, -1), "mae": Measure(mae, -1), "r2": Measure(r2)}
-MEASURES = OF_LABELS | OF_NUMBERS
+OF_NUMBERS = {
+    "rmse": Measure(rmse, -1),
+    "mae": Measure(mae, -1),
+    "r2": Measure(r2),
+    "rmsle": Measure(rmsle, -1),
+    "deviance": Measure(deviance, -1),
+    "deviance_explained": Measure(deviance_explained),
+}
+MEASURES = OF_LABELS | OF_NUMBERS | {"total_ratio": Measure(total_ratio)}  # which is best at 1, so it judges nothing
 _SCIKIT_LEARN_NAMES = {
     "roc_auc": "auc",
     "roc_auc_ovr": "auc",
@@ -146,19 +211,39 @@ _SCIKIT_LEARN_NAMES = {
     "neg_root_mean_squared_error": "rmse",
     "neg_mean_squared_error": "rmse",
     "neg_mean_absolute_error": "mae",
+    "neg_root_mean_squared_log_error": "rmsle",
+    "neg_mean_squared_log_error": "rmsle",
 }
 
 
-def measure_name(scoring: object, labels: Labels | None) -> str:
-    """The measure that `scoring` names. "auto" is AUC for two classes, accuracy for more, and RMSE for numbers."""
+def plain_score_name(scoring: object) -> str:
     name = str(scoring).lower().replace("-", "_")
-    if name in ("auto", "none"):
-        if labels is None:
-            return "rmse"
-        return "auc" if labels.outputs == 1 else "accuracy"
+    return _SCIKIT_LEARN_NAMES.get(name, name)
+
+
+def _usual_name(labels: Labels | None, link: Link) -> str:
+    if labels is None:
+        if link.power is not None:
+            return "deviance"
+        return "rmsle" if link.log_target else "rmse"
+    if labels.costs:
+        return "cost"
+    return "auc" if labels.outputs == 1 else "accuracy"
+
+
+def measure_name(scoring: object, labels: Labels | None, link: Link | None = None) -> str:
+    """The measure that `scoring` names.
+
+    "auto" is the cost if there are costs, or else AUC for two classes and accuracy for more. For numbers it is the
+    deviance under a log link, RMSLE for a model of logarithms, and otherwise RMSE.
+    """
+    name = plain_score_name(scoring)
+    if name in ("auto", "none") or (name == "loss" and labels is None):
+        return _usual_name(labels, link or Link())
     if name == "loss":
-        return "log_loss" if labels else "rmse"
-    name = _SCIKIT_LEARN_NAMES.get(name, name)
+        return "log_loss"
+    if name == "cost" and labels and not labels.costs:
+        raise ValueError(NO_COSTS)
     choices = OF_LABELS if labels else OF_NUMBERS
     if name not in choices:
         task = "classification" if labels else "regression"

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoding.quantities import Link, as_numbers, per_exposure, times_exposure
 from slopewise.data.encoding.targets import Labels
 from slopewise.host.forks import cached_property
 from slopewise.validation.answers import Answers
+from slopewise.validation.rows import Rows
 
 MOST_RANKED_CLASSES = 100
 
@@ -42,15 +44,26 @@ class Predictions:
     folds: np.ndarray
     ranks: np.ndarray | None = None  # (rows, classes): the higher, the likelier
     probabilities: np.ndarray | None = None
+    link: Link = field(default_factory=Link)
+    exposure: np.ndarray | None = None  # `truth` and `guess` are totals over it
 
     @staticmethod
-    def of(labels: Labels | None, answers: Answers, y: np.ndarray, weights: np.ndarray | None = None) -> Predictions:
+    def of(
+        labels: Labels | None,
+        answers: Answers,
+        y: np.ndarray,
+        weights: np.ndarray | None = None,
+        link: Link | None = None,
+        exposure: np.ndarray | None = None,
+    ) -> Predictions:
         count = len(y)
         weights = np.ones(count) if weights is None else weights
         folds = np.zeros(count, int)
         scores, guess, probabilities = answers
         if labels is None:
-            return Predictions(None, y.reshape(count, -1).astype(float), guess.reshape(count, -1), weights, folds)
+            truth = y.reshape(count, -1).astype(float)
+            totals = times_exposure(guess.reshape(count, -1), exposure)
+            return Predictions(None, truth, totals, weights, folds, link=link or Link(), exposure=exposure)
         if labels.several:
             return Predictions(labels, (y == 1).astype(int), guess, weights, folds, scores, probabilities)
         if labels.outputs == 1:
@@ -66,6 +79,7 @@ class Predictions:
         """Each part is a fold."""
         ranks = [part.ranks for part in parts if part.ranks is not None]
         probabilities = [part.probabilities for part in parts if part.probabilities is not None]
+        exposures = [part.exposure for part in parts if part.exposure is not None]
         return Predictions(
             parts[0].labels,
             np.concatenate([part.truth for part in parts]),
@@ -74,22 +88,48 @@ class Predictions:
             np.repeat(np.arange(len(parts)), [len(part.truth) for part in parts]),
             np.concatenate(ranks) if ranks else None,
             np.concatenate(probabilities) if probabilities else None,
+            parts[0].link,
+            np.concatenate(exposures) if exposures else None,
         )
 
-    def trivial(self, earlier: np.ndarray) -> Predictions:
-        """What a model that ignores its input would say, having seen the targets `earlier`."""
+    def take(self, rows: np.ndarray) -> Predictions:
+        return replace(
+            self,
+            truth=self.truth[rows],
+            guess=self.guess[rows],
+            weights=self.weights[rows],
+            folds=self.folds[rows],
+            ranks=None if self.ranks is None else self.ranks[rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
+        )
+
+    def trivial(self, earlier: Rows) -> Predictions:
+        """What a model that ignores its input would say, having seen the `earlier` rows."""
         labels = self.labels
         ones = np.ones((len(self.truth), 1))
+        weights = np.ones(len(earlier)) if earlier.weights is None or not earlier.weights.any() else earlier.weights
         if labels is None:
-            return replace(self, guess=ones * earlier.reshape(len(earlier), -1).astype(float).mean(axis=0))
+            return replace(self, guess=times_exposure(ones * self._usual_number(earlier, weights), self.exposure))
         if labels.several:
-            shares = ones * (earlier == 1).mean(axis=0)
+            shares = ones * np.average(earlier.y == 1, axis=0, weights=weights)
             guess = (shares > 0.5).astype(int)
         else:
-            counts = np.bincount(labels.numbers_of(earlier) + 1, minlength=len(labels.classes) + 1)[1:]
-            shares = ones * counts / len(earlier)
-            guess = shares.argmax(axis=1)[:, None]
+            counts = np.bincount(labels.numbers_of(earlier.y) + 1, weights, len(labels.classes) + 1)[1:]
+            shares = ones * counts / weights.sum()
+            costs = labels.costs or (1.0,)
+            stakes = counts * np.array(costs if labels.positive else costs[::-1])  # of missing every row of a class
+            guess = np.full((len(ones), 1), stakes.argmax())
         return replace(self, guess=guess, ranks=shares, probabilities=None if self.probabilities is None else shares)
+
+    def _usual_number(self, earlier: Rows, weights: np.ndarray) -> np.ndarray:
+        """The mean; for a model of logarithms the geometric one, and for a model of rates the mean rate."""
+        numbers = as_numbers(per_exposure(earlier.y, earlier.exposure))
+        if earlier.exposure is not None:
+            weights = weights * self.link.weights_for(earlier.exposure)
+        takes_logarithms = self.link.log_target and (numbers > 0).all()
+        mean: np.ndarray = np.average(np.log(numbers) if takes_logarithms else numbers, axis=0, weights=weights)
+        return np.exp(mean) if takes_logarithms else mean
 
     def column(self, at: int) -> Predictions:
         """Of one target among several."""
@@ -123,13 +163,14 @@ class Predictions:
         places = np.unique(-self.ranks[rows, question.column], return_inverse=True)[1]
         return Ranking(rows, places, question.is_true[rows])
 
-    def confusion(self) -> np.ndarray:
-        """Counts by true class and predicted class."""
+    def confusion(self, is_weighted: bool = False) -> np.ndarray:
+        """Counts, or weights, by true class and predicted class."""
         assert self.labels
         count = len(self.labels.classes)
         known = self.truth >= 0
         cells = self.truth[known] * count + self.guess[known]
-        return np.bincount(cells, minlength=count * count).reshape(count, count)
+        weights = self.weights[known[:, 0]] if is_weighted else None
+        return np.bincount(cells, weights, count * count).reshape(count, count)
 
     def worst(self, count: int) -> np.ndarray:
         """The rows with the largest errors, or the surest wrong answers."""

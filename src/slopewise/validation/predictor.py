@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
+import pandas as pd
 
 from slopewise.data.encoding.pixels import ImageEncoding
-from slopewise.data.encoding.targets import Labels
+from slopewise.data.encoding.quantities import Link
+from slopewise.data.encoding.targets import Costs, Labels
 from slopewise.data.forms import UserData
 from slopewise.data.schema.columns import Column
 from slopewise.data.schema.schema import Schema
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
     from slopewise.validation.rows import Fold, Rows
     from slopewise.validation.trials import Contest, Trial
 
+ONLY_CLASSIFIERS = "--positive, --threshold and --cost are for classification."
+NO_RATES = "The model was fitted without an exposure, so its predictions are no rates, and cannot be scaled by one."
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -33,6 +38,7 @@ class Traits:
     cost: float = 3  # its part of a time budget that it shares with other families
     lighter: Mapping[str, object] = field(default_factory=dict)  # arguments that make a fold of many rows cheaper
     is_quick: bool = False  # so that a notice can afford to fit it again
+    is_additive: bool = False  # its score is a sum of one term for each column
     reads_cells: bool = True  # a file's text, through a schema; otherwise it gets what `read_table` gives
     reads_streams: bool = False  # rows that stay on disk
     scores_itself: bool = False  # its fit makes folds, and `fit_rows` returns how it did on them
@@ -71,6 +77,9 @@ class Predictor(Protocol):
     def copy_for_fold(self, **changes: object) -> Self:
         """An unfitted, silent copy, with some arguments changed."""
 
+    def planned_link(self, has_exposure: bool) -> Link:
+        """What `link_` will be after a fit."""
+
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> Contest | None:
         """Fit. A model that scores itself returns how it and its members did on its folds."""
 
@@ -87,6 +96,10 @@ class Predictor(Protocol):
         """The classes, or None for a model of numbers."""
 
     @property
+    def link_(self) -> Link:
+        """Whether its scores are logarithms, and its predictions rates."""
+
+    @property
     def target_columns_(self) -> tuple[Column, ...]:
         """How to find and read the targets in a table. It is empty if they had no names."""
 
@@ -99,8 +112,8 @@ class Predictor(Protocol):
 
     def remember(self, provenance: Provenance, target_columns: tuple[Column, ...]) -> None: ...
 
-    def steered(self, positive: object, threshold: float | None) -> Self:
-        """A copy that looks for this class, from this probability. None leaves either as it is."""
+    def steered(self, positive: object, threshold: float | str | None, costs: Costs | None = None) -> Self:
+        """A copy that looks for this class, from this probability, at these costs. None leaves any as it is."""
 
     def describe(self) -> str:
         """The model in a few words."""
@@ -113,7 +126,7 @@ class Predictor(Protocol):
 
 @runtime_checkable
 class GivesIntervals(Protocol):
-    def predict_interval(self, X: UserData, level: float = 0.9) -> np.ndarray: ...
+    def predict_interval(self, X: UserData, level: float = 0.9, *, exposure: UserData = None) -> np.ndarray: ...
 
 
 @runtime_checkable
@@ -134,3 +147,20 @@ class Chooses(Protocol):
 @runtime_checkable
 class ShowsWeights(Protocol):
     def get_weights(self) -> dict[str, np.ndarray]: ...
+
+
+@runtime_checkable
+class Apportions(Protocol):
+    def exact_contributions(self, X: UserData, background: UserData, output: int) -> np.ndarray | None:
+        """Each row's Shapley values by column of the training table; or None if it has no way to find them."""
+
+
+@runtime_checkable
+class Blends(Protocol):
+    def terms(self) -> Sequence[tuple[float, Predictor]]:
+        """The models whose scores, each times its factor, add up to its own but for a constant."""
+
+
+@runtime_checkable
+class ShowsCoefficients(Protocol):
+    def coefficients(self) -> pd.DataFrame: ...

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from slopewise.data.schema.kinds import NumberColumn
 from slopewise.files.parts import Part
 
 SKETCH = 256
@@ -28,6 +29,8 @@ class Provenance(Part):
     rows: int
     settings: Settings = field(default_factory=lambda: Settings())
     scores: dict[str, float] = field(default_factory=dict)  # held out
+    weights: NumberColumn | None = None  # the columns that held each row's weight and exposure
+    exposure: NumberColumn | None = None
 
     @staticmethod
     def of(keys: np.ndarray, settings: Settings, rows: int | None = None) -> Provenance:

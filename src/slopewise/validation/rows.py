@@ -29,9 +29,12 @@ class Rows:
     weights: np.ndarray | None = None
     split: Split = field(default_factory=Split)
     classes: np.ndarray | None = None  # those of the data that it was taken from, if it lacks any
+    exposure: np.ndarray | None = None  # how long each row was at risk; y is then a total over that time
 
     @staticmethod
-    def of(X: UserData, y: UserData, weights: UserData = None, split: Split | None = None) -> Rows:
+    def of(
+        X: UserData, y: UserData, weights: UserData = None, split: Split | None = None, exposure: UserData = None
+    ) -> Rows:
         inputs = as_inputs(X)
         targets = np.asarray(y)
         count = count_rows(inputs)
@@ -39,7 +42,9 @@ class Rows:
             raise ValueError(f"X has {count:,} rows, but y has {len(targets):,}: inconsistent numbers of samples.")
         if weights is not None:
             weights = np.asarray(weights, np.float64) * np.ones(count)
-        return Rows(inputs, targets, np.arange(count, dtype=np.int32), weights, split or Split())
+        if exposure is not None:
+            exposure = np.asarray(exposure, np.float64) * np.ones(count)
+        return Rows(inputs, targets, np.arange(count, dtype=np.int32), weights, split or Split(), exposure=exposure)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -57,7 +62,8 @@ class Rows:
 
     def _part(self, rows: np.ndarray, inputs: UserData) -> Rows:
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(inputs, self.y[rows], self.numbers[rows], weights, self.split.take(rows), self.classes)
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return Rows(inputs, self.y[rows], self.numbers[rows], weights, self.split.take(rows), self.classes, exposure)
 
     @property
     def is_streamed(self) -> bool:

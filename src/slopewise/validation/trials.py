@@ -12,6 +12,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
+from slopewise.data.encoding.quantities import Link
 from slopewise.errors import quietly
 from slopewise.host.blas import blas_threads
 from slopewise.host.forks import cached_property
@@ -26,17 +27,31 @@ from slopewise.validation.rows import Fold, Rows
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """A model, with its answers for rows that it never saw."""
+    """A model, with its answers for rows that it never saw. Where those have an exposure, the answers are rates."""
 
     model: Predictor
     training: Rows | None
     held: Rows
     answers: Answers
     seconds: float = 0.0
+    link: Link | None = None  # that it is measured under, if that is not its model's
 
     @cached_property
     def predictions(self) -> Predictions:
-        return Predictions.of(self.model.labels_, self.answers, self.held.y, self.held.weights)
+        return self.beside_truth(self.answers, slice(None))
+
+    def beside_truth(self, answers: Answers, places: np.ndarray | slice) -> Predictions:
+        """Any answers for the held-out rows at these places."""
+        held = self.held
+        weights = None if held.weights is None else held.weights[places]
+        exposure = None if held.exposure is None else held.exposure[places]
+        return Predictions.of(
+            self.model.labels_, answers, held.y[places], weights, self.link or self.model.link_, exposure
+        )
+
+    @property
+    def baseline(self) -> Predictions:
+        return self.predictions.trivial(self.training or self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +99,16 @@ class Trial:
 
     @cached_property
     def baseline(self) -> Predictions:
-        return Predictions.joined([each.predictions.trivial((each.training or each.held).y) for each in self.attempts])
+        return Predictions.joined([attempt.baseline for attempt in self.attempts])
 
     @cached_property
     def buckets(self) -> np.ndarray:
         return buckets_of(len(self), self.split)
+
+    @property
+    def totals(self) -> Answers:
+        """The answers, over each row's exposure if it has one."""
+        return self.answers.over(self.predictions.exposure)
 
     def estimate(self, name: str) -> Estimate:
         return Estimate.of(name, self.predictions, self.buckets)
@@ -100,7 +120,8 @@ class Trial:
         for part in other.attempts:
             places = order[np.searchsorted(self.numbers, part.held.numbers, sorter=order)]
             source = self.attempts[self.predictions.folds[places[0]]]
-            attempts.append(Attempt(source.model, part.training, part.held, self.answers.take(places)))
+            answers = self.answers.take(places)
+            attempts.append(Attempt(source.model, part.training, part.held, answers, link=part.predictions.link))
         return Trial(attempts)
 
 

@@ -8,8 +8,10 @@ from dataclasses import replace
 from sklearn.base import BaseEstimator
 
 from slopewise.assessment.result import Result
+from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
+from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import collecting
 from slopewise.families.registry import FAMILIES
 from slopewise.host.writing import PathLike
@@ -42,7 +44,13 @@ def compare(
     task: str | None = None,
     scoring: str | None = None,
     positive: object = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
+    costs: Costs | None = None,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
+    log_target: bool = False,
+    loss: Loss | str | None = None,
+    by: Names = None,
     interval: float | None = None,
     class_weight: str | Mapping[Hashable, float] | None = None,
     ignore: Names = None,
@@ -76,8 +84,9 @@ def compare(
     >>> result.comparison.tied[["linear", "nearest"]].to_dict()
     {'linear': True, 'nearest': False}
     """
-    shared = given_only(positive=positive, threshold=threshold, n_threads=n_threads)
+    shared = given_only(positive=positive, threshold=threshold, costs=costs, n_threads=n_threads)
     own = given_only(families=list(names_in(families)) or "auto", seconds=seconds, class_weight=class_weight)
+    own |= given_only(loss=loss, log_target=log_target or None)
     choice = ModelChoice(model="auto", arguments=shared | own, kinds=kinds_of(kinds, ignore))
     choices = _choices_of(rivals or {}, replace(choice, arguments=shared))
     with collecting() as notices:
@@ -95,13 +104,16 @@ def compare(
             ),
             targets=names_in(target),
             as_text=typed_as_text(kinds),
-            task=task,
+            task=task or choice.implied_task,
             time=time,
             group=group,
             folds=folds,
             seed=random_state,
             scoring=scoring,
             interval=interval,
+            sample_weight=sample_weight,
+            exposure=exposure,
+            by=names_in(by),
             keep=names_in(keep),
             verbose=verbose,
             out=as_path(out),

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from slopewise.assessment.fingerprints import fingerprints
 from slopewise.assessment.result import Task
+from slopewise.assessment.segments import Segmenting
 from slopewise.assessment.summary import describe_kinds
 from slopewise.data.conventions import Conventions
 from slopewise.data.forms import NamedMatrix, UserData, names_of
@@ -27,6 +28,7 @@ from slopewise.validation.provenance import Provenance, Settings
 from slopewise.validation.rows import Rows
 from slopewise.validation.trials import Trial
 from slopewise.workflows.job import Job
+from slopewise.workflows.side_columns import RowAmounts
 from slopewise.workflows.sources import Source
 
 FOLDED_ROWS = 5_000  # a table with more is scored on a single holdout
@@ -47,7 +49,12 @@ class Dataset:
     paths: np.ndarray | None = None  # of pictures that have been decoded
     decoding: Decoding | None = None  # how they were, which the source's other parts must follow
     parts: dict[str, images.ImageSet] = field(default_factory=dict)  # the source's own "val" and "test"
-    kinds: dict[str, str] = field(default_factory=dict)  # that follow from the split
+    kinds: dict[str, str] = field(
+        default_factory=dict
+    )  # of the columns that are no inputs, by what the job uses them for
+    weights: RowAmounts | None = None
+    exposure: RowAmounts | None = None
+    by: tuple[Segmenting, ...] = ()
 
     def __len__(self) -> int:
         return count_rows(self.inputs)
@@ -89,7 +96,16 @@ class Dataset:
         return dict(zip(self.target_names, self.truth.reshape(len(self), -1).T, strict=True))
 
     def rows(self) -> Rows:
-        return Rows.of(self.inputs, self.truth, split=self.split)
+        weights = self.weights.values if self.weights else None
+        return Rows.of(self.inputs, self.truth, weights, self.split, self.exposure.values if self.exposure else None)
+
+    @property
+    def amount_names(self) -> set[str]:
+        """Of the columns of weights and of exposure."""
+        return {amounts.column.name for amounts in (self.weights, self.exposure) if amounts and amounts.column}
+
+    def place_of(self, row: int) -> str:
+        return f"in row {self.row_names[row]}"
 
     def as_frame(self) -> pd.DataFrame:
         """A table's inputs, whatever form they came in. Of rows that stay on disk, it is their sample."""
@@ -108,6 +124,9 @@ class Dataset:
             own_index=self.index[rows],
             positions=None if self.positions is None else self.positions[rows],
             paths=None if self.paths is None else self.paths[rows],
+            weights=self.weights.take(rows) if self.weights else None,
+            exposure=self.exposure.take(rows) if self.exposure else None,
+            by=tuple(each.take(rows) for each in self.by),
         )
 
     def describe(self, model: Predictor) -> str:
@@ -169,8 +188,11 @@ class Dataset:
     def provenance(self, model: Predictor, keys: np.ndarray | None, training: Rows, settings: Settings) -> Provenance:
         """`keys` are this data's `fingerprints`. Where there are none, its sample's stand in."""
         if keys is None:
-            return Provenance.of(fingerprints(model, self.inputs.sample), settings, len(training))
-        return Provenance.of(keys[training.numbers], settings)
+            found = Provenance.of(fingerprints(model, self.inputs.sample), settings, len(training))
+        else:
+            found = Provenance.of(keys[training.numbers], settings)
+        weights, exposure = (amounts.column if amounts else None for amounts in (self.weights, self.exposure))
+        return replace(found, weights=weights, exposure=exposure)
 
     def within_reach(self, trial: Trial) -> tuple[Dataset, Trial]:
         """The rows that can be looked into, and the trial with numbers that point into those.

@@ -5,9 +5,10 @@ from __future__ import annotations
 from slopewise.assessment import notices
 from slopewise.assessment.fingerprints import fingerprints
 from slopewise.assessment.result import Result
+from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
-from slopewise.errors import collecting
+from slopewise.errors import collecting, is_auto
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
 from slopewise.workflows import opening, sequences
@@ -28,7 +29,11 @@ def evaluate(
     report: PathLike | None = None,
     scoring: str | None = None,
     positive: object = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
+    costs: Costs | None = None,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
+    by: Names = None,
     interval: float | None = None,
     missing: object = None,
     not_missing: object = None,
@@ -46,6 +51,8 @@ def evaluate(
     - `model`: a fitted estimator, ours or another library's, or a model's file.
     - `target`: the column of true values, if it is not the one that the model was trained for.
     - `time`, `group`: a column that says which rows go together, for the scores' intervals.
+    - `threshold`: "auto" chooses it on these rows, and the result's `model` has it.
+    - `sample_weight`, `exposure`: by default, the columns that the model was trained with.
     - `device`: where a model that is given by its file runs.
 
     The rest mean what they do in `train`.
@@ -74,17 +81,24 @@ def evaluate(
             group=group,
             scoring=scoring,
             interval=interval,
+            sample_weight=sample_weight,
+            exposure=exposure,
+            by=names_in(by),
             report=as_path(report),
             also_reads=file_of(model),
         )
-        predictor = suited_to(job, estimator, positive, threshold)
+        predictor = suited_to(job, estimator, positive, threshold, costs)
         if isinstance(predictor, ChainCRF):
             return sequences.evaluate(job, predictor, collected)
         dataset = opening.open_for_model(predictor, job)
         scored = Scored.on_given_rows(predictor, dataset)
+        if is_auto(threshold):
+            scored = scored.with_chosen_cut(scoring)
         notices.training_rows(predictor.provenance_, fingerprints(predictor, dataset.inputs), job.source.name)
         result = scored.with_intervals(interval).result(job, collected, [introduce(predictor, dataset, job.also_reads)])
         notices.class_weights(scored.trial)
+        if not is_auto(threshold):
+            notices.better_cut(predictor, scored.trial, result.measured.main or "")
         if job.report:
             result.to_html(job.report)
         return result

@@ -9,21 +9,29 @@ import numpy as np
 import pandas as pd
 
 from slopewise.assessment import drawings, notices, sheets
+from slopewise.assessment.contributions import (
+    LEAST_BACKGROUND,
+    MOST_BACKGROUND,
+    USUAL_BACKGROUND,
+    Contributions,
+    background_rows,
+)
 from slopewise.assessment.effects import main_effects, output_names, quantity_of
 from slopewise.assessment.explanation import Explanation
 from slopewise.assessment.fingerprints import fingerprints
 from slopewise.assessment.importance import Importance, importances
 from slopewise.assessment.probe import Probe, obstacle_to_probing, usual_focus
 from slopewise.assessment.reasons import REASONS, reasons
-from slopewise.assessment.sheets import Sheet
+from slopewise.assessment.shapley import takes_logarithms
+from slopewise.assessment.sheets import Columns, Sheet
 from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.spelling import key_of
-from slopewise.errors import collecting, notify, quietly, suggestion
+from slopewise.errors import collecting, counted, notify, quietly, suggestion
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
-from slopewise.validation.predictor import Predictor
+from slopewise.validation.predictor import Predictor, ShowsCoefficients
 from slopewise.validation.provenance import Provenance
 from slopewise.validation.rows import make_folds
 from slopewise.validation.trials import Trial
@@ -45,6 +53,7 @@ def explain(
     data: UserData,
     *,
     label: object = None,
+    background: UserData = None,
     row: Hashable | Sequence[Hashable] = None,
     out: PathLike | None = None,
     report: PathLike | None = None,
@@ -52,6 +61,8 @@ def explain(
     target: Names = None,
     scoring: str | None = None,
     positive: object = None,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
     missing: object = None,
     not_missing: object = None,
     date_format: ByColumn = None,
@@ -71,8 +82,9 @@ def explain(
 
     - `label`: the class, or one of several targets, to explain. The default is the positive class of two, and each
       row's own predicted class of more.
+    - `background`: rows that the contributions are measured against. The default is up to 100 of the data's own.
     - `row`: the rows to give reasons for: their numbers in a file, or their labels in a frame's index.
-    - `out`: a CSV file for every row, ranked, with its reasons.
+    - `out`: a CSV file for every row, ranked, with its reasons and contributions.
 
     The rest mean what they do in `train` and `evaluate`.
 
@@ -102,6 +114,9 @@ def explain(
             source=Source.of(data, reading),
             targets=names_in(target),
             scoring=scoring,
+            sample_weight=sample_weight,
+            exposure=exposure,
+            background=_background_source(background, reading),
             keep=names_in(keep),
             verbose=verbose,
             out=as_path(out),
@@ -112,13 +127,19 @@ def explain(
         assert not isinstance(predictor, ChainCRF)
         if predictor.images_ is None:
             explanation = _of_table(job, predictor, label, wanted, collected)
-        elif job.out or wanted:
-            raise ValueError("--out and --row are for tables. For images, use --report.")
+        elif job.out or wanted or job.background:
+            raise ValueError("--out, --row and --background are for tables. For images, use --report.")
         else:
             explanation = _of_images(job, predictor, collected)
         if job.report:
             explanation.to_html(job.report)
         return explanation
+
+
+def _background_source(background: UserData, reading: Reading) -> Source | None:
+    if background is None:
+        return None
+    return Source.of(background, replace(reading, sheet=None), "the background")
 
 
 def _listed(row: Hashable | Sequence[Hashable]) -> list[Hashable]:
@@ -154,14 +175,17 @@ def _of_table(job: Job, model: Predictor, label: object, wanted: list[Hashable],
     names = output_names(model, trial.answers.outputs(model.labels_).shape[1])
     focus = usual_focus(model.labels_) if label is None else _place_of(label, names)
     chosen = _places_of(wanted, scored)
+    background = _background(job, probe)
     ranked = importances(trial, scoring)
     notices.correlated_columns(probe, ranked)
     if result:
         notices.class_weights(trial)
         result = replace(result, ranked=ranked)
     ranking = _ranking(trial, focus)
+    shown = chosen if wanted else ranking[:SHOWN_ROWS]
+    apportioned = Contributions(trial, scored.dataset.inputs, scored.dataset.index, background, focus)
     if job.out:
-        sheets.write(job.out, [_with_reasons(job, scored, ranked, ranking, focus)])
+        sheets.write(job.out, [_with_reasons(job, scored, ranked, ranking, focus, apportioned.columns(ranking))])
     curves = main_effects(probe, ranked, SHOWN_EFFECTS)
     return Explanation(
         notices=collected,
@@ -174,8 +198,49 @@ def _of_table(job: Job, model: Predictor, label: object, wanted: list[Hashable],
         focus=focus,
         ranked=ranked,
         curves=curves if label is None else [curve._replace(focus=focus) for curve in curves],
-        shown_rows=_with_reasons(job, scored, ranked, chosen if wanted else ranking[:SHOWN_ROWS], focus),
+        shown_rows=_with_reasons(job, scored, ranked, shown, focus),
+        shown_places=shown,
+        apportioned=apportioned,
+        score=_score_in_words(model, trial, None if focus is None else names[focus]),
+        coefficients=_coefficients(model, focus),
     )
+
+
+def _background(job: Job, probe: Probe) -> Probe:
+    """With the data's own names for the columns."""
+    most = USUAL_BACKGROUND
+    found = probe
+    if job.background:
+        most = MOST_BACKGROUND
+        found = Probe.of(probe.model, opening.open_unlabelled(probe.model, job.background).inputs)
+        if len(found.columns) != len(probe.columns):
+            raise ValueError(f"The background has {len(found.columns)} columns, but the data {len(probe.columns)}.")
+        probe.model.answer(found.frame)  # for its errors, which name the background's own rows
+        found = replace(probe, frame=found.frame.set_axis(probe.frame.columns, axis=1))
+        if len(found) > most:
+            notify(f"Of the {len(found):,} background rows, {most:,} are used, chosen at random.")
+    elif len(found) < LEAST_BACKGROUND:
+        notify(
+            f"The contributions compare each row with only the {counted(len(found), 'row')} of {job.source}. Give "
+            "typical rows, such as those of training, with --background."
+        )
+    return found.take(background_rows(len(found), most))
+
+
+def _coefficients(model: Predictor, focus: int | None) -> pd.DataFrame | None:
+    if not isinstance(model, ShowsCoefficients):
+        return None
+    labels = model.labels_
+    if labels and labels.outputs == 1 and focus is not None and focus != labels.positive:
+        return -model.coefficients().set_axis([labels.classes.tolist()[focus]], axis=1)
+    return model.coefficients()
+
+
+def _score_in_words(model: Predictor, trial: Trial, name: object) -> str:
+    if model.labels_:
+        return f"score for {'the predicted class' if name is None else name}"
+    words = _output_in_words(model, trial, name) + (" rate" if model.link_.is_rate else "")
+    return f"log {words}" if takes_logarithms(model) else words
 
 
 def _honestly_scored(job: Job, model: Predictor) -> Scored:
@@ -263,7 +328,12 @@ def _places_of(wanted: list[Hashable], scored: Scored) -> np.ndarray:
 
 
 def _with_reasons(
-    job: Job, scored: Scored, ranked: Sequence[Importance], places: np.ndarray, focus: int | None
+    job: Job,
+    scored: Scored,
+    ranked: Sequence[Importance],
+    places: np.ndarray,
+    focus: int | None,
+    more: Columns | None = None,
 ) -> Sheet:
     trial = scored.trial
     dataset = scored.dataset
@@ -276,9 +346,10 @@ def _with_reasons(
             found = reasons(probe, rows[own], [each.column for each in ranked], focus)
             for at, sentences in zip(own, found, strict=True):
                 texts[at, : len(sentences)] = sentences
-    columns = sheets.prediction_columns(scored.model, trial.answers.take(places))
+    columns = sheets.prediction_columns(scored.model, trial.totals.take(places))
     if dataset.y is not None:
         names = [column.name for column in scored.model.target_columns_]
         columns = sheets.named_by_target("actual", names, dataset.y[rows]) + columns
     columns += [(f"reason_{at + 1}", texts[:, at]) for at in range(REASONS)]
+    columns += more or []
     return Sheet.of(row_labels.with_row_names(dataset, rows, scored.model, job.keep), columns, dataset.index[rows])

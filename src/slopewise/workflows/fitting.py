@@ -19,6 +19,7 @@ from slopewise.assessment.result import Result, Training
 from slopewise.blend.comparison import standings_of
 from slopewise.data.encoding.targets import Labels
 from slopewise.data.readers.pictures import Size
+from slopewise.engine.formulas.losses import Logistic
 from slopewise.errors import quietly
 from slopewise.splits.split import Split
 from slopewise.text import listed
@@ -103,7 +104,7 @@ def _main_score(result: Result) -> dict[str, float]:
 
 def _with_standings(result: Result, model: Predictor, contest: Contest, stop: Stop) -> Result:
     stop.is_asked = contest.was_interrupted
-    scoring = measure_name(model.get_params(deep=False)["scoring"], model.labels_)
+    scoring = measure_name(model.get_params(deep=False)["scoring"], model.labels_, model.link_)
     standings = stop.after(lambda: standings_of(contest.trials, contest.efforts, scoring))
     return replace(result, standings=standings, shares=contest.shares)
 
@@ -134,7 +135,14 @@ def _with_quick_rivals(result: Result, scored: Scored, plan: Plan, seconds: floa
 def _suit_to_job(model: Predictor, job: Job, dataset: Dataset) -> None:
     """Refuse what can be refused before any training, and set the arguments that follow from the job."""
     labels = Labels.fit(dataset.truth) if dataset.task == "classification" else None
-    measure_name(job.scoring, labels)
+    costs = model.get_params(deep=False).get("costs")
+    if labels and isinstance(costs, Mapping):
+        labels = labels.steered(None, None, Logistic(), costs)
+    link = model.planned_link(dataset.exposure is not None)
+    link.refuse_outside(dataset.truth, dataset.place_of)
+    measure_name(job.scoring, labels, link)
+    if job.test and dataset.exposure and dataset.exposure.column is None:
+        raise ValueError("The test rows need an exposure of their own. Give it as a column of both tables, by name.")
     choose_positive(model, dataset)
     if job.interval is not None:
         if not isinstance(model, GivesIntervals):
@@ -253,7 +261,11 @@ def _score_unless_stopped(
 
 
 def _score_on_test(job: Job, model: Predictor, plan: Plan) -> Scored | None:
-    test = opening.open_for_model(model, Job(source=job.test)) if job.test else plan.own_test
+    test = (
+        opening.open_for_model(model, Job(source=job.test, by=job.by, as_text=job.as_text))
+        if job.test
+        else plan.own_test
+    )
     if test is None:
         return None
     refuse_foreign_labels(model.labels_, test.truth.tolist(), str(test.source))
@@ -299,6 +311,10 @@ def _look_for_traps(
         if keys is not None:
             notices.duplicates(scored.trial, dataset.rows(), keys)
     notices.class_weights(scored.trial)
+    notices.better_cut(model, scored.trial, scoring)
+    notices.unbalanced_totals(scored.trial)
+    if models.fits_plain_squares(model):
+        notices.long_tail(dataset.numeric_targets())
     if obstacle_to_probing(model, dataset.inputs):
         return []
     has_giveaways = notices.several_columns(scored.trial)

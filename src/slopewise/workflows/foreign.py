@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import weakref
 from dataclasses import dataclass, replace
 from typing import Self
@@ -10,15 +11,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.encoding.contract import Settings
 from slopewise.data.encoding.pixels import ImageEncoding
-from slopewise.data.encoding.targets import Labels
+from slopewise.data.encoding.quantities import Link, per_exposure
+from slopewise.data.encoding.targets import Costs, Labels
 from slopewise.data.forms import NamedMatrix, UserData
 from slopewise.data.inputs import are_images, as_inputs
 from slopewise.data.readers.tables import find_column
@@ -27,15 +31,20 @@ from slopewise.data.schema.kinds import CategoryColumn, DateColumn, NumberColumn
 from slopewise.data.schema.parts import is_sparse
 from slopewise.data.schema.schema import Kinds, Schema
 from slopewise.engine.formulas.losses import Logistic
+from slopewise.errors import is_auto, quietly
 from slopewise.estimator.saving import Saveable
 from slopewise.host.cores import available_cores
 from slopewise.host.writing import PathLike
+from slopewise.validation import cuts
 from slopewise.validation.answers import Answers
-from slopewise.validation.predictor import Curve, Traits
+from slopewise.validation.judging import Scoring
+from slopewise.validation.predictor import ONLY_CLASSIFIERS, Curve, Traits
 from slopewise.validation.provenance import Provenance
-from slopewise.validation.rows import Rows
+from slopewise.validation.rows import Rows, make_folds
+from slopewise.validation.trials import cross_validate
 
 LEAST_PROBABILITY = 1e-300
+CUT_FOLDS = 5
 UNSAVED = "A model file holds no code, so it cannot hold another library's estimator. Save result.model with joblib."
 
 
@@ -50,6 +59,7 @@ class Notes:
     target_columns: tuple[Column, ...] = ()
     provenance: Provenance | None = None
     takes_texts: bool = False  # a plain list of them, and no frame
+    is_rate: bool = False
     outline: tuple[list[str], ...] = ()  # of the estimator as it then was: the user may fit it again
 
 
@@ -66,7 +76,9 @@ class Foreign(BaseEstimator):
     takes_texts: bool = False
     kinds: Kinds | None = None
     positive: object = None
-    threshold: float | None = None
+    threshold: float | str | None = None
+    costs: Costs | None = None
+    scoring: Scoring = "auto"
     n_threads: int | str = "auto"
     random_state: int | None = None
     verbose: bool = False
@@ -106,25 +118,52 @@ class Foreign(BaseEstimator):
         labels = None
         if self.is_classification:
             labels = Labels.fit(rows.y) if rows.classes is None else Labels.of(rows.classes)
-            labels = self._steer(labels, self.positive, self.threshold)
-        self.notes = replace(_notes_on(rows.X, labels, self.kinds), takes_texts=self.takes_texts)
+            labels = self._steer(labels, self.positive, self.threshold, self.costs)
+            if is_auto(self.threshold):
+                labels = replace(labels, threshold=self._best_cut(rows, labels))
+        notes = _notes_on(rows.X, labels, self.kinds)
+        self.notes = replace(notes, takes_texts=self.takes_texts, is_rate=rows.exposure is not None)
+        weights = rows.weights
+        if rows.exposure is not None:  # scikit-learn's way: rates, which count by their exposure
+            weights = rows.exposure * (1 if weights is None else weights)
         extras = {}
-        if rows.weights is not None:
-            extras["sample_weight"] = rows.weights
+        if weights is not None:
+            extras[_weights_keyword(self.estimator)] = weights
         if rows.split.groups is not None and _folds_by_groups(self.estimator):
             extras["groups"] = rows.split.groups
         fitted = clone(self.estimator)
-        fitted.fit(self._own_inputs(rows.X).copy(), rows.y.copy(), **extras)
+        fitted.fit(self._own_inputs(rows.X).copy(), per_exposure(rows.y, rows.exposure).copy(), **extras)
         self.fitted = fitted
         self.notes = replace(self.notes, outline=_outline_of(fitted))
+
+    def _best_cut(self, rows: Rows, labels: Labels) -> float:
+        cuts.notify_of_usual_goal(labels, self.scoring)
+        with quietly():
+            folds = make_folds(rows, CUT_FOLDS, self.random_state or 0, is_classification=True)
+        trial = cross_validate(self.copy_for_fold(threshold=0.5), folds)
+        return cuts.best_cut(trial.predictions, self.scoring) or cuts.usual_cut(labels)
+
+    def planned_link(self, has_exposure: bool) -> Link:
+        """Its own is unknown. Rates are measured by Poisson's deviance."""
+        return Link(power=1.0, is_rate=True) if has_exposure else Link()
+
+    @property
+    def link_(self) -> Link:
+        return self.planned_link(self.notes.is_rate)
+
+    def of_rates(self) -> Self:
+        """A copy whose predictions are taken to be for one unit of exposure."""
+        model: Self = copy.copy(self)
+        model.notes = replace(self.notes, is_rate=not self.is_classification)
+        return model
 
     def has_learned(self) -> bool:
         return False
 
-    def _steer(self, labels: Labels, positive: object, threshold: float | None) -> Labels:
+    def _steer(self, labels: Labels, positive: object, threshold: float | str | None, costs: Costs | None) -> Labels:
         if threshold is not None and not hasattr(self.estimator, "predict_proba"):
             raise ValueError(f"threshold is a probability, and {self.describe()} gives none.")
-        return labels.steered(positive, threshold, Logistic())
+        return labels.steered(positive, threshold, Logistic(), costs)
 
     def _own_inputs(self, X: UserData) -> UserData:
         """Each of its methods gets a copy of these, since a step with `copy=False` writes on them."""
@@ -212,10 +251,10 @@ class Foreign(BaseEstimator):
         self.notes = replace(self.notes, provenance=provenance, target_columns=target_columns)
         _notes[self.fitted] = self.notes
 
-    def steered(self, positive: object, threshold: float | None) -> Self:
+    def steered(self, positive: object, threshold: float | str | None, costs: Costs | None = None) -> Self:
         if self.labels_ is None:
-            raise ValueError("--positive and --threshold are for classification.")
-        labels = self._steer(self.labels_, positive, threshold)
+            raise ValueError(ONLY_CLASSIFIERS)
+        labels = self._steer(self.labels_, positive, threshold, costs)
         model: Self = copy.copy(self)
         model.notes = replace(self.notes, labels=labels)
         return model
@@ -236,6 +275,17 @@ class Foreign(BaseEstimator):
 def _outline_of(estimator: BaseEstimator) -> tuple[list[str], ...]:
     names = "classes_", "feature_names_in_", "n_features_in_"
     return tuple([str(each) for each in np.ravel(np.array(getattr(estimator, name, []), object))] for name in names)
+
+
+def _weights_keyword(estimator: BaseEstimator) -> str:
+    """A pipeline hands them to its last step. Other wrappers, such as a search, pass on what they get."""
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weights_keyword(last)}"
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in inspect.signature(estimator.fit).parameters.values())
+    if not takes_any and not has_fit_parameter(estimator, "sample_weight"):
+        raise ValueError(f"{type(estimator).__name__} takes no weights, which --sample-weight and --exposure need.")
+    return "sample_weight"
 
 
 def _folds_by_groups(estimator: BaseEstimator) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
-from slopewise.assessment import charts, drawings, notices
+from slopewise.assessment import charts, coefficients, drawings, notices
 from slopewise.assessment.drawings import NARROW, Drawing
 from slopewise.assessment.inspection import Inspection
 from slopewise.assessment.summary import describe_kinds
@@ -29,6 +29,7 @@ from slopewise.estimator.model import Model
 from slopewise.estimator.saving import load
 from slopewise.files.container import looks_like_model
 from slopewise.text import figure, score_name
+from slopewise.validation.predictor import ShowsCoefficients
 from slopewise.workflows import opening
 from slopewise.workflows.datasets import Dataset
 from slopewise.workflows.job import Job
@@ -181,6 +182,12 @@ def _of_model(model: BaseEstimator, path: Path | None, collected: list[str]) -> 
     if isinstance(shares, dict):
         facts["weights"] = shares
         rows.append(("blend", ", ".join(f"{name} {share:.0%}" for name, share in shares.items())))
+    for name, value in _decisions(model).items():
+        facts[name] = value
+        rows.append((name.replace("_", " "), f"{value:.4g}" if isinstance(value, float) else str(value)))
+    weights = model.coefficients() if isinstance(model, ShowsCoefficients) else None
+    if weights is not None:
+        facts["coefficients"] = coefficients.as_records(weights)
     for name, text in recipe.items():
         rows.append((name, text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}..."))
     rows += [(f"column {name}", kind) for name, kind in kinds.items()]
@@ -191,4 +198,20 @@ def _of_model(model: BaseEstimator, path: Path | None, collected: list[str]) -> 
         facts=facts,
         shows_header=False,
         drawings=found,
+        coefficients=weights,
     )
+
+
+def _decisions(model: BaseEstimator) -> dict[str, object]:
+    """What a model was told, or chose, that changes the meaning of its predictions."""
+    if not isinstance(model, Estimator):
+        return {}
+    found: dict[str, object] = {}
+    if model.labels_ and model.labels_.threshold:
+        found["predicts_from"] = model.labels_.threshold
+    provenance = model.provenance_
+    if provenance and provenance.weights:
+        found["weighted_by"] = provenance.weights.name
+    if model.link_.is_rate:
+        found["rates_per"] = provenance.exposure.name if provenance and provenance.exposure else "exposure"
+    return found

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from pathlib import Path
 
+from slopewise.data.forms import UserData
 from slopewise.errors import check_choice, check_number, check_whole
 from slopewise.workflows.outputs import check_outputs
+from slopewise.workflows.side_columns import is_name
 from slopewise.workflows.sources import Name, Source
 
 MOST_FOLDS = 100
@@ -19,6 +20,8 @@ class Job:
     targets: tuple[Name, ...] = ()
     task: str | None = None
     as_text: tuple[str, ...] = ()  # the columns whose cells must stay as they were typed
+    sample_weight: UserData = None  # a column's name, or a number for each row; and so is the next
+    exposure: UserData = None
     out_of_core: bool | None = False  # None is for data that seems too large for memory
 
     # How rows are held out.
@@ -33,6 +36,8 @@ class Job:
     # What is measured and shown.
     scoring: str | None = None
     interval: float | None = None
+    by: tuple[Name, ...] = ()
+    background: Source | None = None
     keep: tuple[Name, ...] = ()
     verbose: bool = False
 
@@ -48,7 +53,7 @@ class Job:
         check_choice("--task", self.task, ("classification", "regression", None))
         check_whole("random_state", self.seed, 0)
         for option, name in {"time": self.time, "group": self.group}.items():
-            if not isinstance(name, str | Integral | None):
+            if not (name is None or is_name(name)):
                 raise ValueError(f"{option} must be one column's name, not a {type(name).__name__}.")
         if self.folds is not None:
             check_whole("folds", self.folds)
@@ -57,18 +62,35 @@ class Job:
             check_number("--interval", self.interval, 0, 1, "()")
         if self.targets and self.source.own_targets:
             raise ValueError("The targets were given as y, so target= has nothing to name. Leave it out.")
+        if self.exposure is not None and self.task == "classification":
+            raise ValueError("--exposure is for regression, of counts or amounts.")
         test = self.test.path if self.test else None
+        background = self.background.path if self.background else None
         if not self.is_helper:
             outputs = {"--out": self.out, "--report": self.report, "--out-of-fold": self.out_of_fold}
-            check_outputs(outputs | {"--checkpoint": self.checkpoint}, [self.source.path, test, self.also_reads])
-        if test and not test.exists():
-            raise FileNotFoundError(f"There is no file or folder {test}.")
+            inputs = self.source.path, test, background, self.also_reads
+            check_outputs(outputs | {"--checkpoint": self.checkpoint}, inputs)
+        for path in (test, background):
+            if path and not path.exists():
+                raise FileNotFoundError(f"There is no file or folder {path}.")
 
     @property
     def split_columns(self) -> dict[str, Name]:
         """By their options."""
         named = {"time": self.time, "group": self.group}
         return {option: name for option, name in named.items() if name is not None and name != ""}
+
+    @property
+    def amounts(self) -> dict[str, UserData]:
+        """The weights and the exposure, as far as they were given, by their options."""
+        amounts = {"sample-weight": self.sample_weight, "exposure": self.exposure}
+        return {option: given for option, given in amounts.items() if given is not None}
+
+    @property
+    def named_columns(self) -> list[tuple[str, Name]]:
+        """All that are read beside the targets, each with its option."""
+        named = [(option, given) for option, given in self.amounts.items() if is_name(given)]
+        return [*self.split_columns.items(), *named, *(("by", name) for name in self.by)]
 
     @property
     def wants_folds(self) -> bool:

@@ -16,28 +16,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from slopewise import nn, zoo
 from slopewise.blend.estimator import AutoClassifier, AutoRegressor
+from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import find_column, typed_table
 from slopewise.data.schema.target_columns import NO, YES
 from slopewise.data.spelling import fold
-from slopewise.errors import check_choice, notify
+from slopewise.engine.formulas.losses import Loss, Squared
+from slopewise.errors import check_choice, is_auto, notify
 from slopewise.estimator.base import Estimator
 from slopewise.estimator.model import Model
 from slopewise.estimator.saving import Saveable, load
 from slopewise.families import registry
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
-from slopewise.validation.predictor import GivesIntervals, Predictor
+from slopewise.validation.predictor import ONLY_CLASSIFIERS, GivesIntervals, Predictor
 from slopewise.workflows.datasets import Dataset
 from slopewise.workflows.foreign import Foreign
 from slopewise.workflows.job import Job
 from slopewise.workflows.outputs import file_of
+from slopewise.workflows.side_columns import is_name
 from slopewise.workflows.sources import Reading, Source
 
 FittedModel: TypeAlias = PathLike | BaseEstimator
 Configurable = TypeVar("Configurable", Model, Predictor)
 SMALL_SIDE = 64
-CLASSIFICATION_ONLY = "class_weight", "positive", "threshold"
+CLASSIFICATION_ONLY = "class_weight", "positive", "threshold", "costs"
 
 
 class Rule(NamedTuple):
@@ -96,6 +99,17 @@ class ModelChoice:
         return "regression" if is_regressor(self.model) else None
 
     @property
+    def implied_task(self) -> str | None:
+        """Its own, or else the one that its arguments are for."""
+        loss = self.arguments.get("loss", "auto")
+        is_for_numbers = (
+            not is_auto(loss) and not self.reads_sequences and Loss.resolve(loss, "loss").task == "regression"
+        )
+        if self.task is None and (is_for_numbers or self.arguments.get("log_target")):
+            return "regression"
+        return self.task
+
+    @property
     def reads_streams(self) -> bool:
         if isinstance(self.model, str):
             return self.model in ("network", *zoo.__all__)
@@ -142,7 +156,7 @@ class ModelChoice:
         estimator = clone(given)
         if isinstance(estimator, Saveable) and estimator.get_params()["random_state"] is None:
             estimator.set_params(random_state=job.seed)
-        for name in dataset.kinds.keys() - self.kinds.keys():
+        for name in dataset.kinds.keys() - self.kinds.keys() - dataset.amount_names:
             notify(
                 f"{self.name} does not get the column {name!r}, since a held-out group's name is new to it. Later "
                 f"columns move up by one. To pass it on, give kinds={{{name!r}: 'category'}}."
@@ -156,11 +170,13 @@ class ModelChoice:
         for option in CLASSIFICATION_ONLY:
             if task == "regression" and option in self.arguments:
                 raise ValueError(f"{_flag(option)} is for classification.")
+        if task == "classification" and self.arguments.get("log_target"):
+            raise ValueError("--log-target is for regression.")
 
     def _configure(self, model: Configurable, name: str, arguments: Mapping[str, object], job: Job) -> None:
         accepted = model.get_params(deep=False)
         arguments = dict(arguments)
-        if job.scoring is not None and not isinstance(model, Foreign):
+        if job.scoring is not None:
             arguments["scoring"] = None if job.scoring.lower() == "none" else job.scoring
         if accepted["random_state"] is None:  # an estimator's own seed wins
             arguments["random_state"] = job.seed
@@ -235,6 +251,8 @@ def _named(name: str, is_classification: bool) -> Estimator:
 
 
 def _flag(argument: str) -> str:
+    if argument == "costs":
+        return "--cost"
     return f"--{argument.removeprefix('n_').replace('_', '-')}"
 
 
@@ -278,7 +296,11 @@ def source_for(estimator: BaseEstimator, data: UserData, reading: Reading) -> So
 
 
 def suited_to(
-    job: Job, estimator: BaseEstimator, positive: object = None, threshold: float | None = None
+    job: Job,
+    estimator: BaseEstimator,
+    positive: object = None,
+    threshold: float | str | None = None,
+    costs: Costs | None = None,
 ) -> Predictor | ChainCRF:
     """The fitted estimator as the workflows use it. The user's own object is never changed."""
     model: Predictor | ChainCRF
@@ -286,13 +308,22 @@ def suited_to(
         model = estimator
     else:
         model = Foreign.around(estimator, None if Foreign.knows(estimator) else _sample_of(job), job.source.is_texts)
+        if job.exposure is not None and not Foreign.knows(estimator):
+            model = model.of_rates()
     if job.interval is not None and not isinstance(model, GivesIntervals):
         raise ValueError(why_no_intervals(model))
-    if positive is None and threshold is None:
+    if positive is None and threshold is None and costs is None:
         return model
     if isinstance(model, ChainCRF):
-        raise ValueError("--positive and --threshold are for classification.")
-    return model.steered(positive, threshold)
+        raise ValueError(ONLY_CLASSIFIERS)
+    return model.steered(positive, threshold, costs)
+
+
+def fits_plain_squares(model: Predictor) -> bool:
+    """Whether it is a regressor of ours that fits the squared errors of the targets as they are."""
+    if not isinstance(model, Estimator) or model.labels_ or model.link_.is_logarithmic:
+        return False
+    return is_auto(model.loss) or isinstance(Loss.resolve(model.loss, "loss"), Squared)
 
 
 def why_no_intervals(model: Predictor | ChainCRF) -> str:
@@ -309,7 +340,8 @@ def _sample_of(job: Job) -> UserData:
     if source.holds_image_files:
         raise ValueError("Another library's model does not say how its pictures were sized. Give them as an array.")
     frame = next(source.chunks())
-    frame = frame.drop(columns=[find_column(frame, name, source.name) for name in source.own_targets or job.targets])
+    names = [*(source.own_targets or job.targets), *filter(is_name, job.amounts.values())]
+    frame = frame.drop(columns=[find_column(frame, name, source.name) for name in names])
     return typed_table(frame) if source.path else frame
 
 

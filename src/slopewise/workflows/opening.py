@@ -30,7 +30,8 @@ from slopewise.data.schema.split_columns import read_groups, read_times
 from slopewise.data.spelling import name_key
 from slopewise.errors import notify
 from slopewise.splits.split import Split
-from slopewise.validation.predictor import Predictor
+from slopewise.validation.predictor import NO_RATES, Predictor
+from slopewise.workflows import side_columns
 from slopewise.workflows.datasets import LABEL, Dataset, as_read_by
 from slopewise.workflows.job import Job
 from slopewise.workflows.sources import Source
@@ -45,7 +46,8 @@ def open_for_training(job: Job) -> Dataset:
     if source.frame is None and source.path is None:
         raise ValueError("These inputs have no targets. Give them as (X, y).")
     table = _read_table(job)
-    task = _as_task(job.task or target_columns.infer_task(table.frame, table.targets))
+    implied = None if job.exposure is None else "regression"
+    task = _as_task(job.task or implied or target_columns.infer_task(table.frame, table.targets))
     columns = target_columns.fit_target_columns(table.frame, table.targets, task)
     dataset, known = _labelled(job, table.frame, columns, task)
     if _is_list_of_pictures(table, source):
@@ -61,7 +63,7 @@ def open_for_training(job: Job) -> Dataset:
 
 def with_matrix(job: Job, model: Predictor | None = None) -> Job:
     """A sparse file is read as a matrix, unless the job or the model's schema names one of its columns."""
-    names_columns = job.split_columns or job.keep or any(name_key(name) != libsvm.LABEL for name in job.targets)
+    names_columns = job.named_columns or job.keep or any(name_key(name) != libsvm.LABEL for name in job.targets)
     if names_columns or job.out_of_core or (model is not None and (model.schema_ or model.images_)):
         return job
     source = job.source.with_matrix()
@@ -69,7 +71,7 @@ def with_matrix(job: Job, model: Predictor | None = None) -> Job:
 
 
 class _Table(NamedTuple):
-    frame: pd.DataFrame  # beside a stream, it has only the targets and the columns that the split follows
+    frame: pd.DataFrame  # beside a stream, it has only the targets and the columns that the job names
     targets: list[Hashable]
     pictures: Hashable  # the column of picture files, or None
     stream: Stream | None = None
@@ -87,8 +89,8 @@ def _read_table(job: Job) -> _Table:
     if has_float_labels:
         as_text += targets  # so that "1.0" comes back as it was typed
     if is_large and pictures is None:
-        split_names = [find_column(frame, name, source.name) for name in job.split_columns.values()]
-        stream, frame = scan(lambda: source.chunks(as_text), list(dict.fromkeys([*targets, *split_names])), targets)
+        named = [find_column(frame, name, source.name) for _, name in job.named_columns]
+        stream, frame = scan(lambda: source.chunks(as_text), list(dict.fromkeys([*targets, *named])), targets)
         return _Table(frame, targets, None, stream)
     if is_large or has_float_labels:
         frame = next(source.chunks(as_text, at_once=True))
@@ -114,7 +116,7 @@ def _as_task(name: str) -> Task:
 
 
 def _image_files(job: Job, path: Path) -> Dataset:
-    _refuse_split_columns(job)
+    _refuse_columns(job)
     parts = images.find_images(path)
     pictures, labels = parts.pop("train" if "train" in parts else next(iter(parts)))
     if labels is None:
@@ -124,10 +126,10 @@ def _image_files(job: Job, path: Path) -> Dataset:
     return Dataset(source=job.source, inputs=pictures, y=labels, task=task, parts=parts)
 
 
-def _refuse_split_columns(job: Job) -> None:
-    if job.split_columns:
-        option = next(iter(job.split_columns))
-        raise ValueError(f"--{option} names a column, but {job.source} has none. List the pictures in a CSV file.")
+def _refuse_columns(job: Job) -> None:
+    options = [option for option, _ in job.named_columns] + list(job.amounts)
+    if options:
+        raise ValueError(f"--{options[0]} names a column, but {job.source} has none. List the pictures in a CSV file.")
 
 
 def _stays_on_disk(job: Job) -> bool:
@@ -146,14 +148,17 @@ def _target_names(job: Job, frame: pd.DataFrame, listed: Hashable) -> list[Hasha
     if frame.shape[1] <= max(len(names), 1):
         raise ValueError(f"{source.name} has only the column {frame.columns[0]!r}. It needs inputs besides the target.")
     if not names:
-        names = [_usual_target(frame, listed)]
+        amounts = [find_column(frame, name, source.name) for name in filter(side_columns.is_name, job.amounts.values())]
+        names = [_usual_target(frame, listed, amounts)]
         notify(f"No --target was given, so the column {names[0]!r} is predicted.")
     return names
 
 
-def _usual_target(frame: pd.DataFrame, listed: Hashable) -> Hashable:
-    """The last column, unless that is the picture or the text to be labelled."""
-    names: list[Hashable] = [name for name in frame if name != listed]
+def _usual_target(frame: pd.DataFrame, listed: Hashable, amounts: Collection[Hashable]) -> Hashable:
+    """The last column, unless that holds weights or exposures, or the picture or the text to be labelled."""
+    names: list[Hashable] = [name for name in frame if name != listed and name not in amounts]
+    if not names:
+        raise ValueError("No column is left to predict.")
     last = frame[names[-1]]
     is_varied = not pd.api.types.is_numeric_dtype(last) and last.nunique() > 0.5 * len(last) > 10
     if len(names) == 2 and is_varied and not holds_numbers(Cells(last, Conventions.of(frame))):
@@ -184,21 +189,38 @@ def _labelled(
     dataset = Dataset(source=source, inputs=None, y=y, task=task, targets=tuple(columns), own_index=frame.index[known])
     if source.path is None:
         dataset = replace(dataset, positions=np.flatnonzero(known))
+    targets = {name_key(column.name) for column in columns}
+    for option, name in job.named_columns:
+        if option != "by" and source.arrays is None and name_key(_name_in(frame, name, source)) in targets:
+            raise ValueError(f"--{option} names the target, {_name_in(frame, name, source)!r}.")
     if job.split_columns:
         dataset = _with_split(dataset, job, frame, known)
-    return dataset, known
+    return _with_side_columns(dataset, job, frame, known), known
+
+
+def _name_in(frame: pd.DataFrame, name: Hashable, source: Source) -> str:
+    return str(side_columns.column_or_level(frame, name, source.name).name)
+
+
+def _with_side_columns(dataset: Dataset, job: Job, frame: pd.DataFrame, known: np.ndarray) -> Dataset:
+    source = job.source
+    if job.sample_weight is not None:
+        dataset = replace(dataset, weights=side_columns.read_weights(job.sample_weight, frame, source, known))
+    if job.exposure is not None:
+        dataset = replace(dataset, exposure=side_columns.read_exposure(job.exposure, frame, source, known))
+    by = []
+    for name in dict.fromkeys(job.by):
+        cells = side_columns.named_cells("--by", name, frame, source, known)
+        by.append(side_columns.read_segmenting(cells, name_key(name) in map(name_key, job.as_text)))
+    ignored = {str(name): "ignored" for name in frame if str(name) in dataset.amount_names}
+    return replace(dataset, by=tuple(by), kinds=dataset.kinds | ignored)
 
 
 def _with_split(dataset: Dataset, job: Job, frame: pd.DataFrame, known: np.ndarray) -> Dataset:
-    targets = {name_key(column.name) for column in dataset.targets}
-    cells = {}
-    for option, given in job.split_columns.items():
-        if job.source.arrays is not None:
-            raise ValueError(f"--{option} names a column, but X has no names. Give a frame, or the path of a file.")
-        column = _column_or_level(frame, given, job.source.name)[known]
-        if name_key(column.name) in targets:
-            raise ValueError(f"--{option} names the target, {column.name!r}.")
-        cells[option] = Cells(column, Conventions.of(frame))
+    cells = {
+        option: side_columns.named_cells(f"--{option}", name, frame, job.source, known)
+        for option, name in job.split_columns.items()
+    }
     times = read_times(cells["time"]) if "time" in cells else None
     groups = read_groups(cells["group"]) if "group" in cells else None
     names = {option: str(name) for option, name in job.split_columns.items()}
@@ -208,12 +230,6 @@ def _with_split(dataset: Dataset, job: Job, frame: pd.DataFrame, known: np.ndarr
     if "group" in cells and cells["group"].name in frame and not holds_numbers(cells["group"]):
         return replace(dataset, split=split, kinds={cells["group"].name: "ignored"})  # a held-out group's name is new
     return replace(dataset, split=split)
-
-
-def _column_or_level(frame: pd.DataFrame, name: Hashable, source: str) -> pd.Series:
-    if name in frame.index.names and name not in frame:
-        return frame.index.get_level_values(name).to_series(pd.RangeIndex(len(frame)))
-    return frame[find_column(frame, name, source)]
 
 
 def task_of(model: Predictor) -> Task:
@@ -287,9 +303,16 @@ def has_targets(model: Predictor, job: Job) -> bool:
         return image_part(model, source.path).labels is not None
     if source.own_targets or source.arrays is not None:
         return bool(source.own_targets)
-    present = set(map(name_key, next(chunks_for(model, source))))
-    wanted = {name_key(column.name) for column in model.target_columns_}
-    return bool(job.targets or (wanted and wanted <= present))
+    if job.targets:
+        return True
+    for frame in chunks_for(model, source):
+        columns = model.target_columns_
+        if not columns or not all(side_columns.has_column(frame, column) for column in columns):
+            return False
+        cells = [column.cells_in(frame[find_column(frame, column.name)], Conventions.of(frame)) for column in columns]
+        if all(any(each.codes()) for each in cells):  # new rows may have the column, with nothing in it yet
+            return True
+    return False
 
 
 def open_for_model(model: Predictor, job: Job) -> Dataset:
@@ -298,7 +321,7 @@ def open_for_model(model: Predictor, job: Job) -> Dataset:
     source = job.source
     task = task_of(model)
     if source.path and source.holds_image_files:
-        _refuse_split_columns(job)
+        _refuse_columns(job)
         pictures, labels = image_part(model, source.path)
         if labels is None:
             raise ValueError(f"{source} has images, but no labels to score against.")
@@ -309,14 +332,54 @@ def open_for_model(model: Predictor, job: Job) -> Dataset:
     columns = _target_columns_for(model, job)
     if not columns:
         raise ValueError("The model does not know its target's name. Give it with --target.")
-    frame = join_chunks(chunks_for(model, source, [column.name for column in columns]))
+    as_text = [column.name for column in columns] + amounts_as_text(model)
+    frame = join_chunks(chunks_for(model, source, as_text))
     classes = model.labels_.classes.tolist() if model.labels_ and len(columns) == 1 else []
-    dataset, known = _labelled(job, frame, columns, task, classes)
+    dataset, known = _labelled(_as_remembered(job, model, frame), frame, columns, task, classes)
+    model.link_.refuse_outside(dataset.truth, dataset.place_of)
     if source.arrays is None:
         inputs = inputs_for(model, frame[known], source, columns)
     else:
         inputs = _in_memory(_known_rows(source.arrays, known))
     return replace(dataset, inputs=inputs).decoded(image_size_of(model))
+
+
+def amounts_as_text(model: Predictor) -> list[str]:
+    """The columns of weights and exposure that the model must read as they were typed."""
+    provenance = model.provenance_
+    columns = (provenance.weights, provenance.exposure) if provenance else ()
+    return [column.name for column in columns if column and column.needs_text]
+
+
+def exposure_for(model: Predictor, job: Job, frame: pd.DataFrame) -> UserData:
+    """The one that was given, or else the column that the model was trained with, if this table has it."""
+    column = model.provenance_.exposure if model.provenance_ else None
+    if job.exposure is None:
+        return column if column and side_columns.has_column(frame, column) else None
+    if not model.link_.is_rate:
+        raise ValueError(NO_RATES)
+    is_remembered = column and side_columns.is_name(job.exposure) and name_key(job.exposure) == name_key(column.name)
+    return column if is_remembered else job.exposure
+
+
+def _as_remembered(job: Job, model: Predictor, frame: pd.DataFrame) -> Job:
+    """With the weights, the exposure and the categories that the model was trained with."""
+    exposure = exposure_for(model, job, frame)
+    if exposure is None and model.link_.is_rate:
+        raise ValueError(
+            f"The model predicts rates, so it cannot be scored without the exposure of each row of {job.source}. Name "
+            "its column with --exposure."
+        )
+    weights = job.sample_weight
+    column = model.provenance_.weights if model.provenance_ else None
+    if weights is None and column:
+        if side_columns.has_column(frame, column):
+            weights = column
+        else:
+            notify(f"{job.source} lacks the weights of training, {column.name!r}, so all its rows count alike.")
+    kinds = model.schema_.kinds if model.schema_ else {}
+    categories = tuple(name for name, kind in kinds.items() if kind == "category")
+    return replace(job, sample_weight=weights, exposure=exposure, as_text=job.as_text + categories)
 
 
 def open_unlabelled(model: Predictor, source: Source) -> Dataset:

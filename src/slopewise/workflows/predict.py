@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,21 +15,34 @@ from slopewise.assessment.sheets import Columns, Sheet
 from slopewise.data.forms import UserData
 from slopewise.data.inputs import are_images, count_rows
 from slopewise.data.readers import images
+from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.pictures import decode_all, describe_failures
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.surprises import Tally, added_up
-from slopewise.errors import notify
+from slopewise.errors import counted, is_auto, notify
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
 from slopewise.solvers.parallel import spans
-from slopewise.validation.predictor import GivesIntervals, Predictor
+from slopewise.validation.predictor import NO_RATES, GivesIntervals, Predictor
 from slopewise.workflows import opening, row_labels, sequences
 from slopewise.workflows.job import Job
 from slopewise.workflows.models import FittedModel, loaded, source_for, suited_to
 from slopewise.workflows.outputs import as_path, file_of
+from slopewise.workflows.side_columns import is_name, read_new_exposure
 from slopewise.workflows.sources import ByColumn, Names, Reading, names_in
 
 PICTURES_AT_ONCE = 1024
+
+
+class _Batch(NamedTuple):
+    inputs: UserData
+    copied: Columns
+    index: pd.Index
+    exposure: np.ndarray | None = None
+
+    def part(self, rows: np.ndarray, inputs: UserData) -> _Batch:
+        copied = [(name, cells.take(rows)) for name, cells in self.copied]
+        return _Batch(inputs, copied, self.index[rows], None if self.exposure is None else self.exposure[rows])
 
 
 def predict(
@@ -39,7 +53,8 @@ def predict(
     interval: float | None = None,
     out: PathLike | None = None,
     positive: object = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
+    exposure: UserData = None,
     missing: object = None,
     not_missing: object = None,
     date_format: ByColumn = None,
@@ -57,6 +72,8 @@ def predict(
     - `data`: a table's file, a folder of images, a frame, an array or a list of pictures.
     - `keep`: more columns to copy from the data.
     - `interval`: for regression, a level such as 0.9. It adds `low` and `high`.
+    - `exposure`: for a model of rates, a column or numbers. The default is the column that it was trained with;
+      where the data lacks that, the predictions are rates.
     - `out`: a CSV file to write the same to.
 
     The rest mean what they do in `train`.
@@ -75,7 +92,7 @@ def predict(
         skip_rows=skip_rows,
         skip_bad=skip_bad,
     )
-    job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, device)
+    job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, exposure, device)
     with added_up() as tally:
         parts = list(_counted(_parts(job, predictor, as_typed=job.out is not None), tally))
     if job.out:
@@ -91,7 +108,8 @@ def write_predictions(
     interval: float | None = None,
     out: PathLike | None = None,
     positive: object = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
+    exposure: UserData = None,
     missing: object = None,
     not_missing: object = None,
     date_format: ByColumn = None,
@@ -112,7 +130,7 @@ def write_predictions(
         skip_rows=skip_rows,
         skip_bad=skip_bad,
     )
-    job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, device)
+    job, predictor = _prepare(model, data, reading, keep, interval, out, positive, threshold, exposure, device)
     with added_up() as tally:
         parts = _counted(_parts(job, predictor, as_typed=True), tally)
         return sheets.write(job.out, parts) if job.out else sheets.write_to(sys.stdout, parts)
@@ -126,18 +144,30 @@ def _prepare(
     interval: float | None,
     out: PathLike | None,
     positive: object,
-    threshold: float | None,
+    threshold: float | str | None,
+    exposure: UserData,
     device: str,
 ) -> tuple[Job, Predictor | ChainCRF]:
+    if is_auto(threshold):
+        raise ValueError("--threshold auto needs rows with targets. Give it to train, or find one with evaluate.")
     estimator = loaded(model, device)
     source = source_for(estimator, data, reading)
-    job = Job(source=source, keep=names_in(keep), interval=interval, out=as_path(out), also_reads=file_of(model))
+    job = Job(
+        source=source,
+        exposure=exposure,
+        keep=names_in(keep),
+        interval=interval,
+        out=as_path(out),
+        also_reads=file_of(model),
+    )
     return job, suited_to(job, estimator, positive, threshold)
 
 
 def _parts(job: Job, model: Predictor | ChainCRF, as_typed: bool) -> Iterator[Sheet]:
     """With `as_typed`, the columns that are copied from a file stay text."""
     if isinstance(model, ChainCRF):
+        if job.exposure is not None:
+            raise ValueError(NO_RATES)
         yield sequences.predictions(model, job.source)
         return
     source = opening.with_matrix(job, model).source
@@ -147,10 +177,30 @@ def _parts(job: Job, model: Predictor | ChainCRF, as_typed: bool) -> Iterator[Sh
         yield from _without_columns(job, model, source.arrays)
     else:
         names = [*row_labels.identifiers_of(model), *job.keep] if as_typed else []
-        for frame in opening.chunks_for(model, source, names, every_row=model.images_ is None):
+        names += opening.amounts_as_text(model)
+        chunks = opening.chunks_for(model, source, names, every_row=model.images_ is None)
+        if job.exposure is not None and not is_name(job.exposure):
+            chunks = iter([join_chunks(chunks)])
+        for number, frame in enumerate(chunks):
             listed = images.path_column(frame) if model.images_ else None
             copied = row_labels.copied_from(frame, model, job.keep, source.name, listed)
-            yield from _predicted(job, model, opening.inputs_for(model, frame, source), copied, frame.index)
+            batch = _Batch(opening.inputs_for(model, frame, source), copied, frame.index)
+            yield from _predicted(job, model, batch._replace(exposure=_exposure(job, model, frame, number == 0)))
+
+
+def _exposure(job: Job, model: Predictor, frame: pd.DataFrame, is_first: bool) -> np.ndarray | None:
+    given = opening.exposure_for(model, job, frame)
+    if given is None:
+        if model.link_.is_rate and is_first:
+            notify(f"{job.source} has no exposure, so the predictions are rates: for one unit of it.")
+        return None
+    if isinstance(given, float):
+        given = np.full(len(frame), given)
+    exposure = read_new_exposure(given, frame, job.source)
+    gaps = int(np.isnan(exposure).sum())
+    if gaps:
+        notify(f"The exposure has a gap in {counted(gaps, 'row')}, and so has the prediction.")
+    return exposure
 
 
 def _counted(parts: Iterator[Sheet], tally: Tally) -> Iterator[Sheet]:
@@ -165,18 +215,19 @@ def _without_columns(job: Job, model: Predictor, inputs: UserData) -> Iterator[S
     copied: Columns = []
     if isinstance(inputs, list) and all(isinstance(picture, str | os.PathLike) for picture in inputs):
         copied.append(("path", pd.Series(map(str, inputs))))
-    return _predicted(job, model, inputs, copied, pd.RangeIndex(count_rows(inputs)))
+    index = pd.RangeIndex(count_rows(inputs))
+    exposure = _exposure(job, model, pd.DataFrame(index=index), is_first=True)
+    return _predicted(job, model, _Batch(inputs, copied, index, exposure))
 
 
-def _predicted(job: Job, model: Predictor, inputs: UserData, copied: Columns, index: pd.Index) -> Iterator[Sheet]:
-    if model.images_ is None or not are_images(inputs):
-        yield _sheet(job, model, inputs, copied, index)
+def _predicted(job: Job, model: Predictor, batch: _Batch) -> Iterator[Sheet]:
+    if model.images_ is None or not are_images(batch.inputs):
+        yield _sheet(job, model, batch)
         return
-    for part in spans(count_rows(inputs), PICTURES_AT_ONCE):
-        pixels, readable = _decoded(job, model, inputs[part])
-        rows = part.start + readable
-        if len(rows):
-            yield _sheet(job, model, pixels, [(name, cells.take(rows)) for name, cells in copied], index[rows])
+    for part in spans(len(batch.index), PICTURES_AT_ONCE):
+        pixels, readable = _decoded(job, model, batch.inputs[part])
+        if len(readable):
+            yield _sheet(job, model, batch.part(part.start + readable, pixels))
 
 
 def _decoded(job: Job, model: Predictor, pictures: UserData) -> tuple[UserData, np.ndarray]:
@@ -193,8 +244,9 @@ def _decoded(job: Job, model: Predictor, pictures: UserData) -> tuple[UserData, 
     return pixels[readable], readable
 
 
-def _sheet(job: Job, model: Predictor, inputs: UserData, copied: Columns, index: pd.Index) -> Sheet:
+def _sheet(job: Job, model: Predictor, batch: _Batch) -> Sheet:
     ends = None
     if job.interval is not None and isinstance(model, GivesIntervals):
-        ends = model.predict_interval(inputs, job.interval)
-    return Sheet.of(copied, sheets.prediction_columns(model, model.answer(inputs), ends), index)
+        ends = model.predict_interval(batch.inputs, job.interval, exposure=batch.exposure)
+    answers = model.answer(batch.inputs).over(batch.exposure)
+    return Sheet.of(batch.copied, sheets.prediction_columns(model, answers, ends), batch.index)

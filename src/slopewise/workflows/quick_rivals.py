@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
@@ -16,17 +16,20 @@ from slopewise.data.derived import pilot
 from slopewise.data.derived.means import Evidence, Signal, described_levels
 from slopewise.data.encoding.contract import Settings
 from slopewise.data.encoding.flat import FlatEncoding
-from slopewise.data.encoding.targets import Labels, Quantities, Targets
+from slopewise.data.encoding.quantities import Link, Quantities, per_exposure
+from slopewise.data.encoding.targets import Labels
 from slopewise.data.forms import Matrix
 from slopewise.data.inputs import as_inputs
 from slopewise.data.schema.parts import Parts, is_sparse, parts_again
 from slopewise.engine.formulas import losses
-from slopewise.errors import given_or, notify, quietly
+from slopewise.errors import given_or, is_auto, notify, quietly
 from slopewise.families import registry
 from slopewise.host.blas import blas_threads
 from slopewise.text import figure, score_name
 from slopewise.training.loop import Budget
+from slopewise.validation import cuts
 from slopewise.validation.answers import Answers
+from slopewise.validation.judging import Scoring
 from slopewise.validation.measures import MEASURES
 from slopewise.validation.predictor import Chooses, Predictor
 from slopewise.validation.rows import Rows
@@ -60,6 +63,14 @@ class _Table:
     matrix: Matrix
     folds: list[_Fold]
     labels: Labels | None
+    link: Link
+
+    @property
+    def loss(self) -> losses.Loss:
+        """One that suits the scores by which the model is measured."""
+        if self.labels:
+            return self.labels.adapt(losses.Logistic())
+        return losses.Squared() if self.link.power is None else losses.Tweedie(self.link.power)
 
     @staticmethod
     def of(model: Predictor, data: Rows, trial: Trial) -> _Table:
@@ -80,7 +91,7 @@ class _Table:
             start += len(held)
         if len(folds) > MOST_FITS and data.split.times is None:
             folds = [functools.reduce(_Fold.joined, folds[at : at + 2]) for at in range(0, len(folds), 2)]
-        return _Table(learned, parts, encoding.assemble(parts), folds, model.labels_)
+        return _Table(learned, parts, encoding.assemble(parts), folds, model.labels_, model.link_)
 
 
 def _stacked(tables: list[Parts]) -> Parts:
@@ -96,7 +107,9 @@ def _linear(table: _Table, budget: Budget) -> Iterator[Answers]:
     """The first fold chooses alpha for all."""
     labels = table.labels
     arguments: dict[str, object] = {"scaling": None, "n_threads": 1, "tolerance": 1e-3, "random_state": 0}
-    arguments |= {"validation_fraction": 0.25} | ({"intervals": False} if labels is None else {})
+    arguments["validation_fraction"] = 0.25
+    if labels is None:
+        arguments |= {"intervals": False, "loss": table.loss, "log_target": table.link.log_target}
     for kept, held, _ in table.folds:
         # Its own clock cuts a fit short only once the budget is gone, and the rival is dropped.
         model = registry.create("linear", labels is not None).set_params(**arguments, seconds=2 * budget.left() + 0.01)
@@ -105,24 +118,24 @@ def _linear(table: _Table, budget: Budget) -> Iterator[Answers]:
         assert isinstance(model, Chooses)
         arguments |= model.choices()
         answers = model.answer(table.matrix[held])
-        yield answers if labels is None else Answers.of(labels, _loss_of(labels), answers.scores)
-
-
-def _loss_of(targets: Targets) -> losses.Loss:
-    return targets.adapt(losses.Logistic() if isinstance(targets, Labels) else losses.Squared())
+        yield answers if labels is None else Answers.of(labels, table.loss, answers.scores)
 
 
 def _trees(table: _Table, budget: Budget) -> Iterator[Answers]:
     learned = table.learned
-    targets = table.labels or Quantities.fit(learned.y, losses.Squared(), standardize=True)
-    truth = targets.encode(learned.y, np.ones(len(learned), bool), np.float64)
+    loss = table.loss
+    y = per_exposure(learned.y, learned.exposure)
+    all_weights = learned.weights
+    if learned.exposure is not None:
+        all_weights = table.link.weights_for(learned.exposure) * (1 if all_weights is None else all_weights)
+    targets = table.labels or Quantities.fit(y, loss, True, table.link, all_weights)
+    truth = targets.encode(y, np.ones(len(learned), bool), np.float64)
     signal = Signal.fit(truth, truth.shape[1] < targets.outputs)
     numbers = [pilot.binned(values) for values in table.parts.numbers[:].T]
     for words in table.parts.texts:
         numbers += list((words[:, : pilot.MOST_WORDS] > 0).T.toarray().astype(np.intp))
-    loss = _loss_of(targets)
     for kept, held, _ in table.folds:
-        weights = None if learned.weights is None else learned.weights[kept]
+        weights = None if all_weights is None else all_weights[kept]
         evidence = Evidence.of(signal.of(truth[kept]), weights, learned.split.take(kept))
         bins = [each[np.append(kept, held)] for each in numbers]
         for codes, _ in table.parts.categories:
@@ -159,6 +172,8 @@ def with_quick_rivals(result: Result, model: Predictor, data: Rows, trial: Trial
         for name, rival in (("linear", _linear), ("trees", _trees)):
             is_own_family = type(model) is registry.FAMILIES[name].estimator(table.labels is not None)
             found = None if is_own_family or budget.used() >= 1 else _trial(rival, table, budget)
+            if found and is_auto(model.get_params(deep=False).get("threshold")):
+                found = cuts.recut(found, cast(Scoring, model.get_params(deep=False)["scoring"]))
             if found:
                 trials[name] = found
     assert result.measured.main
@@ -174,7 +189,7 @@ def _aims_at_the_score(model: Predictor) -> bool:
     if arguments.get("class_weight") is not None or arguments.get("monotonic") is not None:
         return False
     loss = given_or(arguments.get("loss", "auto"), "squared")
-    return model.labels_ is not None or isinstance(losses.Loss.resolve(loss, "loss"), losses.Squared)
+    return model.labels_ is not None or isinstance(losses.Loss.resolve(loss, "loss"), losses.Squared | losses.LogLink)
 
 
 def _notify_of_better(rivals: dict[str, Trial], trial: Trial, scoring: str) -> None:

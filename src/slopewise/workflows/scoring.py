@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from slopewise.assessment import coverage, scores, sheets
+from slopewise.assessment import coverage, scores, segments, sheets
 from slopewise.assessment.result import Evidence, Result
+from slopewise.assessment.segments import Segment
 from slopewise.assessment.sheets import Sheet
 from slopewise.errors import counted, quietly
 from slopewise.splits.split import Split
+from slopewise.validation import cuts
 from slopewise.validation.predictor import Predictor
 from slopewise.validation.rows import Fold
 from slopewise.validation.trials import Trial, cross_validate
@@ -80,6 +82,26 @@ class Scored:
     def with_intervals(self, level: float | None) -> Scored:
         return self if level is None else replace(self, ends=coverage.intervals_of(self.trial, level))
 
+    def with_chosen_cut(self, scoring: str | None) -> Scored:
+        """For given rows. The model gets the threshold that is best on all, and each row that of the others."""
+        labels = self.model.labels_
+        assert labels
+        cuts.notify_of_usual_goal(labels, scoring)
+        threshold = cuts.best_cut(self.trial.predictions, scoring)
+        if threshold is None:
+            raise ValueError(f"A threshold cannot be chosen on {self.dataset.source}, which has only one class.")
+        return replace(self, model=self.model.steered(None, threshold), trial=cuts.recut(self.trial, scoring))
+
+    def _segments(self, names: Sequence[str]) -> list[Segment]:
+        trial = self.trial
+        return [each for by in self.dataset.by for each in segments.segments_of(trial, by.take(trial.numbers), names)]
+
+    def _weighted_by(self) -> str:
+        weights = self.dataset.weights
+        if weights is None:
+            return ""
+        return weights.column.name if weights.column else "sample_weight"
+
     def result(self, job: Job, notices: list[str], introduction: Sequence[str] = ()) -> Result:
         """`notices` is the run's own list, which later steps may still add to."""
         names = self.dataset.target_names
@@ -87,6 +109,10 @@ class Scored:
         if self.ends is not None and job.interval is not None:
             covered = coverage.coverage_of(self.trial, self.ends, job.interval, names)
         schema = self.trial.model.schema_
+        measured = scores.assess(self.trial, names, job.scoring, covered)
+        labels = self.model.labels_
+        if measured.cut and labels and labels.threshold:  # a fold's model may have chosen another
+            measured = replace(measured, cut=measured.cut._replace(threshold=labels.threshold))
         return Result(
             model=as_given(self.model),
             predictions=self._predictions(job.keep),
@@ -100,7 +126,9 @@ class Scored:
             split=self.split,
             folds=self.folds,
             is_by_members=self.is_by_members,
-            measured=scores.assess(self.trial, names, job.scoring, covered),
+            weighted_by=self._weighted_by(),
+            measured=measured,
+            by_segment=self._segments(list(measured.overall)),
             introduction=introduction,
             command=current_command(),
             evidence=Evidence(self.model, self.trial, self.dataset.rows(), self.dataset.row_names),
@@ -110,7 +138,7 @@ class Scored:
         """The trial's places in the data's order, the rows there, and their predictions."""
         order = np.argsort(self.trial.numbers)
         ends = None if self.ends is None else self.ends[order]
-        columns = sheets.prediction_columns(self.model, self.trial.answers.take(order), ends)
+        columns = sheets.prediction_columns(self.model, self.trial.totals.take(order), ends)
         return order, self.trial.numbers[order], columns
 
     def _predictions(self, keep: Sequence[Name]) -> pd.DataFrame:

@@ -99,6 +99,8 @@ def _refuse_options(job: Job) -> None:
         "--out-of-fold": job.out_of_fold,
         "--keep": job.keep,
         "--interval": job.interval,
+        "--by": job.by,
+        **{f"--{option}": True for option in job.amounts},
     }
     for option, value in options.items():
         if value:
@@ -139,6 +141,8 @@ def _on_folds(job: Job, model: ChainCRF, folds: Sequence[Fold], notices: list[st
 def evaluate(job: Job, model: ChainCRF, notices: list[str]) -> Result:
     if job.report:
         raise ValueError("--report is for tables and images.")
+    if job.by or job.amounts:
+        raise ValueError("--by, --sample-weight and --exposure are for tables.")
     data = _rows_of(job.source)
     sentences = _read_by(model, data.X, job.source, is_labelled=True)
     training_rows(model.provenance_, sentence_fingerprints(sentences), job.source.name)

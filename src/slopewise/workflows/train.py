@@ -9,6 +9,7 @@ from dataclasses import replace
 from sklearn.base import BaseEstimator
 
 from slopewise.assessment.result import Result
+from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.formats import size_when_read
 from slopewise.data.readers.pictures import USUAL_SIDE, choose_size
@@ -54,7 +55,12 @@ def train(
     task: str | None = None,
     scoring: str | None = None,
     positive: object = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
+    costs: Costs | None = None,
+    sample_weight: UserData = None,
+    exposure: UserData = None,
+    log_target: bool = False,
+    by: Names = None,
     interval: float | None = None,
     class_weight: str | Mapping[Hashable, float] | None = None,
     # Reading
@@ -121,6 +127,10 @@ def train(
     - `time`, `group`: a column by which later rows, or whole groups, are held out.
     - `folds`: how many; 1 is a single holdout. By default the members of a network, or of trees, answer the rows
       that each held out. Other models get 5 folds on a table of up to 5,000 rows, and otherwise 1.
+    - `threshold`, `costs`: "auto" chooses the threshold on held-out rows, for the `costs` of a "false_positive" and
+      a "false_negative", or else for `scoring`.
+    - `sample_weight`, `exposure`: a column, which is then no input, or a number for each row.
+    - `by`: a column, or several, for whose segments the scores are also given.
     - `quick_rivals`: whether a quick linear rule and quick trees are scored on the same rows.
     - `out`, `report`, `out_of_fold`: files for the model, the page and the held-out predictions. None is written
       unless it is named.
@@ -154,6 +164,8 @@ def train(
         monotonic=monotonic,
         positive=positive,
         threshold=threshold,
+        costs=costs,
+        log_target=log_target or None,
         class_weight=class_weight,
         device=None if device == "cpu" else device,
         precision=precision,
@@ -201,7 +213,7 @@ def train(
             source=source,
             targets=names_in(target),
             as_text=typed_as_text(kinds),
-            task=task or choice.task,
+            task=task or choice.implied_task,
             out_of_core=_stays_on_disk(out_of_core, choice, source),
             time=time,
             group=group,
@@ -212,6 +224,9 @@ def train(
             seed=random_state,
             scoring=scoring,
             interval=interval,
+            sample_weight=sample_weight,
+            exposure=exposure,
+            by=names_in(by),
             keep=names_in(keep),
             verbose=verbose,
             out=as_path(out),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slopewise.data.derived.levels import Cross
-from slopewise.data.encoding.targets import without_far_values
+from slopewise.data.encoding.quantities import without_far_values
 from slopewise.files.parts import Part
 from slopewise.splits.split import Split
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from slopewise.data.derived.means import sums_by
-from slopewise.engine.formulas.losses import Loss, Squared, per_output
+from slopewise.engine.formulas.losses import LogLink, Loss, Squared, per_output
 
 BINS = 32
 TREES = 40
 DEPTH = 4
+MOST_LOG_STEP = 2.0
 RATE = 0.25
 MOST_TRIED = 32  # features, for one tree
 MOST_WORDS = 100  # of a text, for a rival
@@ -68,6 +69,8 @@ def boost(
         leaves = _grow(bins, tried, slopes[:, number % outputs], gains)
         caution = CAUTION * bends.mean() + 1e-12
         steps = sums_by(leaves[:rows], slopes, 2**DEPTH) / (sums_by(leaves[:rows], bends, 2**DEPTH) + caution)
+        if isinstance(loss, LogLink):  # from a mean that is far too low, Newton's step overshoots without bound
+            steps = np.clip(steps, -MOST_LOG_STEP, MOST_LOG_STEP)
         scores -= RATE * steps[leaves]
     return scores
 

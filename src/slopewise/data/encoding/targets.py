@@ -11,17 +11,17 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from slopewise.data.encoding.scaling import moments
+from slopewise.data.encoding.quantities import Quantities
 from slopewise.data.forms import UserData, unmasked
 from slopewise.data.spelling import case_matters, fold, key_of
 from slopewise.engine.formulas import losses
-from slopewise.errors import check_number, notify, suggestion
+from slopewise.errors import check_choice, check_number, is_auto, notify, suggestion
 from slopewise.files.parts import Part
 from slopewise.host.filters import one_at_a_time
 
 MOST_CLASSES = 50_000
-ROBUST_LOSSES = losses.Absolute, losses.Huber, losses.Quantile  # one wild target must not set their scale either
-FAR = 5  # times the range of the middle four fifths: 13 deviations of normal values
+MISTAKES = "false_positive", "false_negative"
+Costs = Mapping[str, float]
 
 
 class GivenTargets(NamedTuple):
@@ -76,6 +76,7 @@ class Labels(Part):
     several: bool = False
     positive: int = 1  # of two classes, the one that is looked for
     threshold: float | None = None  # on its probability; None predicts the likelier class
+    costs: tuple[float, float] | None = None  # of a false positive, and of a false negative
 
     @staticmethod
     def fit(y: np.ndarray) -> Labels:
@@ -108,21 +109,28 @@ class Labels(Part):
     def outputs(self) -> int:
         return 1 if len(self.classes) == 2 and not self.several else len(self.classes)
 
-    def steered(self, positive: object, threshold: float | None, loss: losses.Loss) -> Labels:
-        """With this label as the positive one, and this threshold. None leaves either as it is."""
+    def steered(
+        self, positive: object, threshold: float | str | None, loss: losses.Loss, costs: Costs | None = None
+    ) -> Labels:
+        """With this positive label, threshold and costs. None leaves any as it is, and "auto" is only checked."""
         labels = self
-        if self.outputs > 1 and (positive is not None or (threshold is not None and not self.several)):
+        takes_threshold = self.outputs == 1 or (self.several and not is_auto(threshold))
+        if (self.outputs > 1 and positive is not None) or (threshold is not None and not takes_threshold):
             raise ValueError(f"positive and threshold are for two classes, but there are {len(self.classes):,}.")
         if positive is not None:
             at = int(self.numbers_of(np.array([positive], object))[0])
             if at < 0:
                 raise ValueError(f"positive is {positive!r}, but the labels are {self.classes.tolist()}.")
             labels = replace(labels, positive=at)
-        if threshold is not None:
-            check_number("threshold", threshold, 0, 1, "()")
-            if not hasattr(loss, "probability"):
-                raise ValueError(f"threshold is a probability, and the loss {type(loss).__name__} gives none.")
+        if threshold is not None and not is_auto(threshold):
+            check_number("threshold, unless it is 'auto',", threshold, 0, 1, "()")
             labels = replace(labels, threshold=float(threshold))
+        if threshold is not None and not hasattr(loss, "probability"):
+            raise ValueError(f"threshold is a probability, and the loss {type(loss).__name__} gives none.")
+        if costs is not None:
+            if self.outputs > 1:
+                raise ValueError(f"costs are for two classes, but there are {len(self.classes):,}.")
+            labels = replace(labels, costs=_checked_costs(costs))
         return labels
 
     def numbers_of(self, y: np.ndarray) -> np.ndarray:
@@ -207,6 +215,17 @@ class Labels(Part):
         return factors[strata]
 
 
+def _checked_costs(costs: Costs) -> tuple[float, float]:
+    """A mistake that is not named costs 1."""
+    if not isinstance(costs, Mapping):
+        raise ValueError(f"costs must be a dict, such as {{'false_negative': 20}}, not {costs!r}.")
+    for mistake, cost in costs.items():
+        check_choice("A kind of mistake", mistake, MISTAKES)
+        check_number(f"The cost of a {mistake}", cost, ends="()")
+    false_positive, false_negative = (float(costs.get(mistake, 1)) for mistake in MISTAKES)
+    return false_positive, false_negative
+
+
 def _notify_of_near_twins(labels: np.ndarray) -> None:
     seen: dict[str, str] = {}
     for label in labels.tolist() if labels.dtype.kind in "OU" else ():
@@ -218,91 +237,6 @@ def _notify_of_near_twins(labels: np.ndarray) -> None:
                 "they are one, spell them alike."
             )
             return
-
-
-def _as_numbers(y: np.ndarray) -> np.ndarray:
-    try:
-        numbers = np.where(pd.isna(y), np.nan, y).astype(np.float64) if y.dtype == object else y.astype(np.float64)
-    except (ValueError, TypeError) as error:
-        raise ValueError(
-            f"A regressor's targets must be numbers ({error}). To predict labels, use a classifier."
-        ) from None
-    return numbers.reshape(len(y), -1)
-
-
-def without_far_values(numbers: np.ndarray) -> np.ndarray:
-    """Each column, with any value that lies very far from most others brought back to that distance."""
-    low, middle, high = np.quantile(numbers, (0.1, 0.5, 0.9), axis=0)
-    reach = np.where(high > low, FAR * (high - low), np.inf)
-    return np.clip(numbers, middle - reach, middle + reach)
-
-
-@dataclass(frozen=True, eq=False)
-class Quantities(Part):
-    """The model learns (y - centre) / scale."""
-
-    centre: np.ndarray
-    scale: np.ndarray
-    is_vector: bool  # whether y had one axis
-
-    def __post_init__(self) -> None:
-        if not self.centre.shape == self.scale.shape == (len(self.centre),):
-            raise ValueError("the targets' centres and scales do not fit together")
-
-    @staticmethod
-    def fit(y: np.ndarray, loss: losses.Loss, standardize: bool) -> Quantities:
-        """Targets are standardised only for losses that depend on the residual alone, whose minimiser then holds."""
-        numbers = _as_numbers(y)
-        if isinstance(loss, losses.Poisson) and (numbers < 0).any():
-            raise ValueError(f"The Poisson loss is for counts, but y has {numbers.min():g}.")
-        centre, scale, _ = moments(without_far_values(numbers) if isinstance(loss, ROBUST_LOSSES) else numbers)
-        if not standardize or type(loss) not in (losses.Squared, losses.Absolute, losses.Huber, losses.Quantile):
-            centre = np.zeros_like(centre)
-            scale = np.ones_like(scale)
-        elif isinstance(loss, losses.Huber):
-            scale[:] = scale.max()  # one delta serves all targets
-        return Quantities(centre, np.where(scale > 0, scale, 1.0), y.ndim == 1)
-
-    def relative(self) -> Quantities:
-        """Only the others' scales are brought to that of the largest target."""
-        return replace(self, centre=np.zeros_like(self.centre), scale=self.scale / self.scale.max())
-
-    @property
-    def outputs(self) -> int:
-        return len(self.centre)
-
-    def encode(self, y: np.ndarray, known: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        numbers = _as_numbers(y)
-        if numbers.shape[1] != self.outputs:
-            raise ValueError(f"y has {numbers.shape[1]} targets, but the model was first fitted to {self.outputs}.")
-        with np.errstate(over="ignore"):
-            targets: np.ndarray = np.where(known[:, None], (numbers - self.centre) / self.scale, 0).astype(
-                dtype, order="C"
-            )
-        if not np.isfinite(targets).all():
-            raise ValueError("y holds infinity, or a number too large for float32.")
-        return targets
-
-    def strata(self, targets: np.ndarray) -> None:
-        return None
-
-    def decode(self, targets: np.ndarray) -> np.ndarray:
-        numbers = targets * self.scale + self.centre
-        return numbers[:, 0] if self.is_vector else numbers
-
-    def predict(self, scores: np.ndarray, loss: losses.Loss) -> np.ndarray:
-        return self.decode(loss.prediction(np, scores.astype(np.float64)))
-
-    def usual_score(self, predictions: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> float:
-        """R squared, averaged over the targets."""
-        targets = targets.astype(np.float64)
-        error = np.average((predictions - targets) ** 2, axis=0, weights=weights)
-        spread = np.average((targets - np.average(targets, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
-        return float(np.mean(1 - error / np.where(spread > 0, spread, 1)))
-
-    def adapt(self, loss: losses.Loss) -> losses.Loss:
-        """Huber's delta is in the units of y."""
-        return replace(loss, delta=loss.delta / float(self.scale[0])) if type(loss) is losses.Huber else loss
 
 
 Targets = Labels | Quantities

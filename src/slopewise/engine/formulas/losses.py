@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from slopewise.errors import check_number
 from slopewise.files.parts import Part
 
 __all__ = [
-    "Absolute", "Exponential", "Hinge", "Huber", "Logistic", "Loss", "Perceptron", "Poisson", "Quantile", "Softmax",
-    "Squared", "SquaredHinge",
+    "Absolute", "Exponential", "Gamma", "Hinge", "Huber", "Logistic", "Loss", "Perceptron", "Poisson", "Quantile",
+    "Softmax", "Squared", "SquaredHinge", "Tweedie",
 ]  # fmt: skip
 
 
@@ -56,6 +56,17 @@ class Loss(Part, ABC):
     """
 
     task: ClassVar[str | None] = None  # "classification", "regression", or None for either
+
+    @classmethod
+    def resolve(cls, value: object, argument: str) -> Self:
+        """A name may end in the loss's number, as "tweedie:1.9" and "quantile:0.9" do."""
+        if not isinstance(value, str) or ":" not in value:
+            return super().resolve(value, argument)
+        name, _, number = value.partition(":")
+        loss = super().resolve(name, argument)
+        if not loss.declared() or not number.strip().replace(".", "", 1).isdecimal():
+            raise ValueError(f"{argument} cannot be {value!r}. A loss that has a number is typed as 'tweedie:1.9' is.")
+        return loss.from_fields({loss.declared()[0].name: float(number)})
 
     @abstractmethod
     def value(self, xp: Namespace, f: Array, y: Array) -> Array:
@@ -309,23 +320,71 @@ class Quantile(Loss):
         return Kink(y, -self.level, 1 - self.level)
 
 
-@dataclass(frozen=True)
-class Poisson(Loss):
-    """exp(f) - y f, for counts: the score is the logarithm of the predicted mean."""
+def _mean_to(xp: Namespace, f: Array, exponent: float) -> Array:
+    """A power of the predicted mean, exp(f)."""
+    if exponent == 0:
+        return 1.0
+    if exponent == 1:
+        return xp.exp(f)
+    return xp.exp(exponent * f)
 
+
+def _integral(xp: Namespace, f: Array, exponent: float) -> Array:
+    """That of `_mean_to`, over f."""
+    if exponent == 0:
+        return f
+    return _mean_to(xp, f, exponent) / exponent
+
+
+class LogLink(Loss):
+    """For a target whose variance grows as its mean to some `power`. The score is the logarithm of that mean."""
+
+    power: float
     task = "regression"
 
     def value(self, xp: Namespace, f: Array, y: Array) -> Array:
-        return xp.exp(f) - y * f
+        return _integral(xp, f, 2 - self.power) - y * _integral(xp, f, 1 - self.power)
 
     def gradient(self, xp: Namespace, f: Array, y: Array) -> Array:
-        return xp.exp(f) - y
+        return _mean_to(xp, f, 2 - self.power) - y * _mean_to(xp, f, 1 - self.power)
 
     def curvature(self, xp: Namespace, f: Array, y: Array) -> Array:
-        return xp.exp(f)
+        power = self.power
+        return (2 - power) * _mean_to(xp, f, 2 - power) + (power - 1) * y * _mean_to(xp, f, 1 - power)
 
     def best_constant(self, y: Array, shares: Array) -> Array:
         return np.log((shares * y).sum(axis=0) + 1e-12)
 
     def prediction(self, xp: Namespace, f: Array) -> Array:
         return xp.exp(f)
+
+    def least(self, y: Array) -> Array:
+        """The value for a perfect prediction. Twice the excess over it is the deviance."""
+        return self.value(np, np.log(np.maximum(y, 1e-300)), y)
+
+
+@dataclass(frozen=True)
+class Poisson(LogLink):
+    """exp(f) - y f, for counts: the score is the logarithm of the predicted mean."""
+
+    power = 1.0
+
+
+@dataclass(frozen=True)
+class Tweedie(LogLink):
+    """m^(2-p) / (2-p) - y m^(1-p) / (1-p) for the mean m = exp(f), for amounts that are often exactly 0.
+
+    The `power` p runs from 1, which is `Poisson`, to 2, which is `Gamma`.
+    """
+
+    power: float = 1.5
+
+    def __post_init__(self) -> None:
+        check_number("power", self.power, 1, 2, "[]")
+
+
+@dataclass(frozen=True)
+class Gamma(LogLink):
+    """f + y exp(-f), for positive amounts whose errors grow with their size. The mean is exp(f)."""
+
+    power = 2.0

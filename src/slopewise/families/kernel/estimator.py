@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from slopewise.data.forms import Encoded, Matrix
-from slopewise.engine.formulas.losses import Squared, per_output
+from slopewise.engine.formulas.losses import LogLink, Squared, per_output
 from slopewise.engine.formulas.penalties import L2
 from slopewise.errors import check_choice, check_number, check_whole, given_or, is_auto
 from slopewise.estimator.classification import Classifier
@@ -58,9 +58,6 @@ class _KernelEstimator(ConvexEstimator):
         self._check_given(check_whole, "n_centers")
         check_whole("degree", self.degree)
 
-    def _usual_loss(self) -> str:
-        return "squared"
-
     def _learn(self, lesson: Lesson) -> None:
         if lesson.penalty is not None and type(lesson.penalty) is not L2:
             raise ValueError("A kernel's features have no meaning one by one, so its penalty must be 'l2' or None.")
@@ -77,7 +74,7 @@ class _KernelEstimator(ConvexEstimator):
         if choice.kernel.stretch is not None:
             self.recipe_.scaling = "minmax"
         is_cheap = is_auto(self.alpha) or len(lesson.examples) <= SAMPLE_ROWS
-        self._fit_intervals(lesson, self._held(lesson.validation), is_cheap, **self.choices())
+        self._fit_on_held_rows(lesson, self._held(lesson.validation), is_cheap, **self.choices())
 
     def choices(self) -> dict[str, object]:
         """The arguments that would spare a fit on like rows the search that this one made."""
@@ -142,6 +139,8 @@ class _KernelEstimator(ConvexEstimator):
         small = _on_features(basis, lesson, examples)
         # A loss with a kink has the units of y, where the squared loss has their square.
         unit = 1.0 if hasattr(lesson.loss, "curvature") or self._is_classification else examples.targets.std() or 1.0
+        if isinstance(lesson.loss, LogLink):  # it bends as a power of the mean, where the squared loss bends by 1
+            unit = (examples.mean(examples.targets.mean(axis=1)) or 1.0) ** (lesson.loss.power - 2)
         highest = 1 if lesson.split.times is None else 2
         alphas = choice.ridge / total / unit * 10.0 ** np.arange(highest, -3, -1)
         return self._choose_alpha(replace(small, split=lesson.split.take(rows)), alphas) * total
@@ -201,8 +200,12 @@ class KernelClassifier(Classifier, _KernelEstimator):
     """A kernel machine for labels. It minimises mean loss(f(x), y) + alpha |f|^2 / 2, in the kernel's own norm.
 
     The default loss is the squared one, which is as accurate as the hinge and far faster; "logistic" gives
-    probabilities. The model keeps some training rows as its centres. docs/convex.md lists the arguments.
+    probabilities, and is the default with a `threshold`. The model keeps some training rows as its centres.
+    docs/convex.md lists the arguments.
     """
+
+    def _usual_loss(self, has_exposure: bool = False) -> str:
+        return "squared" if self.threshold is None else "logistic"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -16,6 +16,7 @@ from slopewise.engine.formulas.losses import Loss, Perceptron
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
 from slopewise.errors import check_choice, check_number, check_whole, given_or, is_auto, notify
+from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Lesson
 from slopewise.estimator.tabular import TableEstimator
 from slopewise.families.linear import alpha_path
@@ -27,7 +28,6 @@ from slopewise.solvers.linear.problem import Problem
 from slopewise.splits.copies import alike
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Observer, Run, Validation, record, train
-from slopewise.validation.intervals import Held
 
 FOLDED_ROWS = 5_000  # more rows choose alpha well enough with one holdout
 

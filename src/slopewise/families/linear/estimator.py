@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from slopewise.data.encoding.flat import FlatEncoding, FlatSparseEncoding
-from slopewise.data.encoding.targets import Quantities
+from slopewise.data.encoding.quantities import Quantities
 from slopewise.data.forms import Encoded
+from slopewise.data.schema.schema import Schema
 from slopewise.errors import is_auto
 from slopewise.estimator.classification import Classifier
 from slopewise.estimator.lessons import Lesson
@@ -36,9 +38,23 @@ def _is_asked_by_selector() -> bool:
     return str(asker.f_globals.get("__name__")).startswith("sklearn.feature_selection")
 
 
+def _terms(features: np.ndarray, schema: Schema | None) -> list[tuple[str, str]]:
+    """Each feature's column, and which level, word or part of it that is."""
+    known = {}
+    for source in schema.used if schema else ():
+        for name in source.output_names():
+            known[name] = source.name, name.removeprefix(source.name).removeprefix(" =").removeprefix(":").strip()
+    terms = []
+    for name in features:
+        marked = name if name in known else name.removesuffix(" is missing")
+        column, level = known.get(marked, (marked, ""))
+        terms.append((column, level if marked == name else f"{level} (missing)".lstrip()))
+    return terms
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
 class _LinearEstimator(ConvexEstimator):
-    _traits: ClassVar[Traits] = Traits("a linear rule", cost=1, is_quick=True)
+    _traits: ClassVar[Traits] = Traits("a linear rule", cost=1, is_quick=True, is_additive=True)
 
     def _learn(self, lesson: Lesson) -> None:
         examples = lesson.examples
@@ -47,9 +63,9 @@ class _LinearEstimator(ConvexEstimator):
         self._loss = lesson.loss
         # With so many rows for each weight, the training rows' errors are those of new rows.
         is_ample = len(examples) >= ROWS_PER_WEIGHT * len(self._weights) and lesson.split.is_random
-        held = self._held(lesson.validation or (examples if is_ample else None))
+        held = self._held(lesson.validation or (examples if is_ample and not self._is_classification else None))
         is_cheap = is_auto(self.alpha) or examples.inputs.size < FEW_NUMBERS
-        self._fit_intervals(lesson, held, is_cheap, **self.choices())
+        self._fit_on_held_rows(lesson, held, is_cheap, **self.choices())
 
     def _evaluate(self, inputs: Encoded) -> np.ndarray:
         return inputs @ self._weights[:-1] + self._weights[-1]
@@ -90,6 +106,24 @@ class _LinearEstimator(ConvexEstimator):
         """What each column of `coef_` multiplies: a number, a gap's mark, a level or a word."""
         self._check_fitted()
         return np.array(self._columns.output_names(), object)
+
+    def coefficients(self) -> pd.DataFrame:
+        """`coef_` by column and level, in the data's own units, with the intercept last.
+
+        It has a column for each class or target. Of two classes, it has one, which speaks for the positive class.
+        """
+        weights = np.atleast_2d(self._unscaled()).T
+        labels = self._labels
+        names: list[object] = [column.name for column in self._target_columns]
+        if labels and labels.outputs == 1:
+            names = [labels.classes.tolist()[labels.positive]]
+            weights = weights if labels.positive else -weights
+        elif labels and not labels.several:
+            names = labels.classes.tolist()
+        if len(names) != weights.shape[1]:
+            names = list(range(weights.shape[1]))
+        terms = [*_terms(self.feature_names_, self.schema_), ("(intercept)", "")]
+        return pd.DataFrame(weights, pd.MultiIndex.from_tuples(terms, names=["column", "level"]), names)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -24,6 +24,7 @@ from slopewise.engine.formulas.schedules import Schedule
 from slopewise.errors import counted, given_or, is_auto
 from slopewise.estimator.callbacks import with_callbacks
 from slopewise.estimator.classification import Classifier
+from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.observers import observing
 from slopewise.estimator.regression import Regressor
@@ -43,7 +44,6 @@ from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Budget, Observer, Run, train
 from slopewise.training.ranks import AgreedBudget, Agreeing
 from slopewise.validation.calibration import calibrate
-from slopewise.validation.intervals import Held
 from slopewise.validation.judging import Judge
 from slopewise.validation.predictor import Traits
 from slopewise.validation.trials import Contest
@@ -57,8 +57,8 @@ def _takes_steps(model: _NetworkEstimator) -> bool:
     return True
 
 
-def _score_some(network: Network, held: Examples, some: np.ndarray) -> np.ndarray:
-    return network.evaluate(held.inputs, held.rows[some])
+def _score_some(network: Network, sharpness: float, held: Examples, some: np.ndarray) -> np.ndarray:
+    return sharpness * network.evaluate(held.inputs, held.rows[some])
 
 
 class _FittedAttributes:
@@ -205,11 +205,11 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
         is_little = not recipe.optimizer.full_batch and steps < FEW_STEPS and self._epochs_done() < recipe.epochs
         self._notify_if_barely_trained(lesson.budget, is_little, counted(steps, "step"))
         held = [
-            Held(portion.held, functools.partial(_score_some, network, portion.held))
+            Held(portion.held, functools.partial(_score_some, network, self._sharpness, portion.held))
             for network, portion in zip(self._networks, portions, strict=True)
             if portion.held
         ]
-        self._fit_intervals(lesson, held)
+        self._fit_on_held_rows(lesson, held)
 
     def _train_on_all_rows(self, lesson: Lesson, networks: list[Network], epochs: int) -> None:
         """The same way, up to the best epoch. Until that is done, the model keeps the networks that chose it."""
@@ -263,7 +263,10 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
             is_usual_descent=not (self.seconds or lesson.call.is_incremental) and all(map(is_auto, descent)),
         )
         earlier = self.recipe_ if lesson.continues else None
-        recipe = recipes.resolve(self.get_params(deep=False), situation, earlier)
+        arguments = self.get_params(deep=False) | {"scoring": self._stopping_score()}
+        if lesson.call.exposure is not None:
+            arguments["loss"] = self._resolved_loss(has_exposure=True)
+        recipe = recipes.resolve(arguments, situation, earlier)
         if earlier and lesson.journal and lesson.journal.earlier:
             recipe.update(earlier, epochs=given_or(self.epochs, earlier.epochs), scoring=recipe.scoring)
             recipe.update(in_folds=earlier.get("in_folds", False), averaging=earlier.get("averaging", 0.0))

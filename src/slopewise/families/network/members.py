@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils import Bunch
 
-from slopewise.data.encoding.targets import ROBUST_LOSSES
+from slopewise.data.encoding.quantities import ROBUST_LOSSES
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.optim import LBFGS
 from slopewise.families.network.descent import Descent

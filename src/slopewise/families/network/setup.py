@@ -9,7 +9,7 @@ from slopewise import nn
 from slopewise.data.encoding.pixels import ImageEncoding, normalization
 from slopewise.data.encoding.targets import Targets
 from slopewise.engine.backends import create_backend
-from slopewise.engine.formulas.losses import Poisson
+from slopewise.engine.formulas.losses import LogLink
 from slopewise.estimator.lessons import Lesson
 from slopewise.families.network.architecture import Architecture
 from slopewise.families.network.inputs import NetworkEncoding
@@ -37,9 +37,10 @@ def create_networks(
     count = recipe.n_members * sum(each.value.shape.size for each in architecture.parameters().values())
     check_memory(BYTES_PER_WEIGHT * count, f"Training {count:,} weights", "Use a smaller network, or fewer members.")
     start = _normalization(encoding, examples, recipe.scaling) if isinstance(encoding, ImageEncoding) else {}
-    if isinstance(recipe.loss, Poisson) and last_activation is None:
-        # Counts are not rescaled, so the output starts at their mean.
-        start["output.bias"] = np.log(examples.targets[examples.rows].mean(axis=0) + 1e-6)
+    if isinstance(recipe.loss, LogLink) and last_activation is None:
+        # These targets cannot be centred, so the output starts at their mean.
+        means = np.average(examples.targets[examples.rows], axis=0, weights=examples.own_weights())
+        start["output.bias"] = np.log(means + 1e-6)
     networks = []
     for number in range(recipe.n_members):
         seed = int(np.random.SeedSequence([lesson.seed, number]).generate_state(1)[0]) if number else lesson.seed

@@ -20,7 +20,8 @@ from sklearn.utils.multiclass import type_of_target, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from slopewise import nn, zoo
-from slopewise.data.encoding.targets import Labels, Quantities
+from slopewise.data.encoding.quantities import Quantities
+from slopewise.data.encoding.targets import Labels
 from slopewise.data.forms import Matrix, UserData
 from slopewise.engine.backends import create_backend
 from slopewise.engine.formulas import losses

@@ -17,6 +17,7 @@ from slopewise.data.forms import Encoded, UserData
 from slopewise.errors import check_choice, check_number, check_whole, counted, given_or, is_auto
 from slopewise.estimator.classification import Classifier, gives_probabilities
 from slopewise.estimator.ensemble import Ensemble
+from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.regression import Regressor
 from slopewise.estimator.resuming import Resumable, open_checkpoints
@@ -29,7 +30,6 @@ from slopewise.host.forks import import_late
 from slopewise.training.checkpoints import Checkpoints
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Observer, train
-from slopewise.validation.intervals import Held
 from slopewise.validation.predictor import Traits
 
 if TYPE_CHECKING:
@@ -162,7 +162,7 @@ class _TreeEstimator(Resumable, Ensemble, TableEstimator):
             for forest, booster, portion in zip(self._forests, members.boosters, portions, strict=True)
             if portion.held
         ]
-        self._fit_intervals(lesson, held)
+        self._fit_on_held_rows(lesson, held)
         is_little = self.n_trees_ < recipe.n_trees and self.n_trees_ * recipe.learning_rate < LEAST_LEARNED
         self._notify_if_barely_trained(lesson.budget, is_little, f"{counted(self.n_trees_, 'round')} of trees")
 
@@ -203,6 +203,21 @@ class _TreeEstimator(Resumable, Ensemble, TableEstimator):
 
     def _evaluate(self, inputs: Encoded) -> np.ndarray:
         return next(self._stages(inputs))
+
+    def _apportion(self, X: UserData, background: UserData, output: int) -> np.ndarray | None:
+        origins = self._bins.origins
+        used = np.unique(np.hstack([forest.splits[:, 1] for forest in self._forests]))
+        if any(len(origins[feature].columns) > 1 for feature in used):
+            return None
+        import_late("slopewise.families.trees.shapley")
+        from slopewise.families.trees.shapley import shapley_values
+
+        threads = self.count_threads()
+        tables = [self._encode(rows) for rows in (X, background)]
+        bins, others = (self._bins.binned([table], threads)[:, : table.shape[0]] for table in tables)
+        column_of = np.array([origin.columns[0] for origin in origins], np.int64)
+        found = shapley_values(self._forests, output, bins, others, column_of, threads)
+        return None if found is None else np.pad(found, ((0, 0), (0, self._bins.width - found.shape[1])))
 
     def _outputs_for(self, inputs: Encoded) -> set[int]:
         if not isinstance(self._columns, BinEncoding):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from slopewise.data.encoding.targets import Labels, Targets
-from slopewise.engine.formulas.losses import Poisson
+from slopewise.engine.formulas.losses import LogLink
 from slopewise.estimator.lessons import Lesson
 from slopewise.families.trees import recipes
 from slopewise.families.trees.bins import BinEncoding
@@ -123,6 +123,6 @@ class Members:
 
     def _most_step(self) -> float:
         """Where the curvature fades, a Newton step has no bound of its own."""
-        if isinstance(self.lesson.loss, Poisson):
+        if isinstance(self.lesson.loss, LogLink):
             return 1.0
         return 4.0 if isinstance(self.targets, Labels) else 1e30

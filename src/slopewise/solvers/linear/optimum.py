@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopewise.data.encoding.targets import ROBUST_LOSSES, without_far_values
+from slopewise.data.encoding.quantities import ROBUST_LOSSES, without_far_values
 from slopewise.engine.formulas.losses import Huber, Softmax, Squared, SquaredHinge
 from slopewise.solvers.lbfgs import LimitedMemory
 from slopewise.solvers.linear.directions import Directions

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slopewise.engine.formulas.losses import Poisson
+from slopewise.engine.formulas.losses import LogLink
 from slopewise.engine.formulas.penalties import Penalty
 
 
@@ -83,6 +83,6 @@ class Problem:
 
     def least_loss(self) -> float:
         """That of a perfect fit."""
-        if not isinstance(self.loss, Poisson):
+        if not isinstance(self.loss, LogLink):
             return 0.0
-        return self.mean(self.targets * (1 - np.log(np.maximum(self.targets, 1e-300))))
+        return self.mean(self.loss.least(self.targets))
