@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, chart, convex, large_files, reasons, scale, serving, speed, startup, trees
+from benchmarks import accuracy, attention, chart, convex, large_files, reasons, scale, serving, speed, startup, trees
 
 SUITES = {
     suite.__name__: suite
@@ -23,6 +23,9 @@ SUITES = {
         accuracy.images,
         accuracy.tables,
         accuracy.arena,
+        attention.embedding,
+        attention.vit_step,
+        attention.pretrained,
         convex.linear,
         convex.kernel,
         convex.crf,
@@ -35,7 +38,7 @@ SUITES = {
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"
-NEED_DATA = {"images", "tables", "arena", "linear", "kernel", "crf"}
+NEED_DATA = {"images", "tables", "arena", "embedding", "pretrained", "linear", "kernel", "crf"}
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

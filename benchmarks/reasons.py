@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import make_friedman1
 
 import slopewise as sw
-from benchmarks.report import duration, table, timed, times
+from benchmarks.report import duration, spread, table, timed, times
 
 ROWS = 1_000
 COLUMNS = 30
@@ -15,10 +15,6 @@ COLUMNS = 30
 def _ours(model, rows, background):
     """All of `explain`, with its importances and effects."""
     return sw.explain(model, rows, background=background).contributions
-
-
-def _spread(seconds):
-    return f"{duration(np.median(seconds))} ({duration(min(seconds))} to {duration(max(seconds))})"
 
 
 def reasons(options):
@@ -43,8 +39,8 @@ def reasons(options):
             theirs.append(timed(lambda each=explainer: each.shap_values(rows, check_additivity=False))[0])
         ratio = times(np.median(theirs) / np.median(ours))
         name = f"{trees} trees of {leaves} leaves, one thread"
-        lines.append([name, duration(first), _spread(ours), f"{ratio} ({duration(np.median(theirs))})"])
+        lines.append([name, duration(first), spread(ours), f"{ratio} ({duration(np.median(theirs))})"])
     network = sw.NetworkRegressor(random_state=0).fit(X, y)
     first, *ours = (timed(_ours, network, rows, background)[0] for _ in range(options.rounds + 1))
-    lines.append(["The default network, sampled", duration(first), _spread(ours), ""])
+    lines.append(["The default network, sampled", duration(first), spread(ours), ""])
     return table([f"{ROWS:,} rows of {COLUMNS} columns", "Our first call", "Later calls", "shap"], lines)

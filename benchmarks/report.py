@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -45,6 +46,26 @@ def duration(seconds):
         (seconds, "s") if seconds >= 1 else (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "µs")
     )
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
+
+
+def spread(seconds):
+    return f"{duration(statistics.median(seconds))} ({duration(min(seconds))} to {duration(max(seconds))})"
+
+
+def in_turns(functions, rounds):
+    """Each one's first time, and its times in the later rounds. A pause lets the last one's threads stop spinning."""
+    seconds = {name: [] for name in functions}
+    for _ in range(rounds + 1):
+        for name, function in functions.items():
+            time.sleep(0.2)
+            seconds[name].append(timed(function)[0])
+    return {name: each[0] for name, each in seconds.items()}, {name: each[1:] for name, each in seconds.items()}
+
+
+def lead(theirs, ours):
+    """The median of the rounds' ratios, with their range."""
+    ratios = [other / own for other, own in zip(theirs, ours, strict=True)]
+    return f"{times(statistics.median(ratios))} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def times(ratio):

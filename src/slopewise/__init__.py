@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from slopewise.families.sklearn_mlp.estimator import MLPClassifier, MLPRegressor
     from slopewise.families.trees.estimator import BoostedTreesClassifier, BoostedTreesRegressor
     from slopewise.workflows.compare import compare
+    from slopewise.workflows.embed import embed
     from slopewise.workflows.evaluate import evaluate
     from slopewise.workflows.explain import explain
     from slopewise.workflows.inspect import inspect
@@ -39,8 +40,8 @@ __all__ = [
     "Augmentation", "AutoClassifier", "AutoRegressor", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF",
     "DivergenceError", "Explanation", "Inspection", "KernelClassifier", "KernelRegressor", "LinearClassifier",
     "LinearRegressor", "MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor", "Notice", "Result",
-    "compare", "evaluate", "explain", "inspect", "load", "losses", "nn", "optim", "penalties", "plot", "predict",
-    "read_conll", "read_images", "read_table", "rules", "scan_table", "schedules", "train", "zoo",
+    "compare", "embed", "evaluate", "explain", "inspect", "load", "losses", "nn", "optim", "penalties", "plot",
+    "predict", "read_conll", "read_images", "read_table", "rules", "scan_table", "schedules", "train", "zoo",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
@@ -63,6 +64,7 @@ _HOMES = {
     "families.sklearn_mlp.estimator": ["MLPClassifier", "MLPRegressor"],
     "families.trees.estimator": ["BoostedTreesClassifier", "BoostedTreesRegressor"],
     "workflows.compare": ["compare"],
+    "workflows.embed": ["embed"],
     "workflows.evaluate": ["evaluate"],
     "workflows.explain": ["explain"],
     "workflows.inspect": ["inspect"],

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::slopewise.Notice")
 WORKFLOWS = "train", "compare", "evaluate", "predict", "explain", "inspect"
 SPELLED = {
     "seed": "random_state", "threads": "n_threads", "members": "n_members", "trees": "n_trees",
-    "centers": "n_centers", "kind": "kinds", "family": "families", "path": "data_or_model",
+    "centers": "n_centers", "kind": "kinds", "cost": "costs", "family": "families", "path": "data_or_model",
 }  # fmt: skip
 LINEAR = {"target": "churn", "model": "linear"}
 

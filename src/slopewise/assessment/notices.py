@@ -16,6 +16,9 @@ from slopewise.assessment.probe import Probe, obstacle_to_probing
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.schema.inference import holds_numbers, likely_sentinel
+from slopewise.data.schema.kinds import TextColumn
+from slopewise.data.schema.kinds.encoded import BEST_FOR_TEXT
+from slopewise.data.schema.schema import Schema
 from slopewise.errors import is_auto, notify
 from slopewise.families import registry
 from slopewise.text import figure, listed, score_name
@@ -53,6 +56,15 @@ def sentinels(frame: pd.DataFrame, kinds: Mapping[str, str], targets: Mapping[st
         notify(
             f"{value:.0f} is repeated, far from the other values, in {', '.join(found)}. "
             f"If it means that a value is missing, say so: --missing {value:.0f}"
+        )
+
+
+def sentences(schema: Schema | None) -> None:
+    columns = schema.of_kind(TextColumn) if schema else []
+    if columns:
+        notify(
+            f"Column {columns[0].name!r} is read as a bag of words. For sentences, a pretrained encoder often does far "
+            f"better: --text-model {BEST_FOR_TEXT}"
         )
 
 
@@ -216,7 +228,8 @@ def one_column(model: Predictor, trial: Trial, ranked: Sequence[Importance]) -> 
 def _quick_trees(model: Predictor) -> Predictor:
     arguments = model.get_params(deep=False)
     trees = registry.create("trees", model.labels_ is not None)
-    return trees.set_params(n_members=1, random_state=arguments["random_state"], n_threads=arguments["n_threads"])
+    shared = {name: arguments.get(name) for name in ("random_state", "n_threads", "text_model", "picture_model")}
+    return trees.set_params(n_members=1, **shared)
 
 
 def _few_small_folds(trial: Trial) -> list[Fold]:

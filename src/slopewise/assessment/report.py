@@ -43,7 +43,7 @@ def page_of(result: Result) -> Page:
             effects = main_effects(probe, result.ranking, MOST_EFFECTS)
             page.column_charts = drawings.of_columns(result.ranking, effects, result.measured.main)
             page.mistakes = _mistakes(evidence, probe, result.ranking)
-        if data.is_images:
+        if data.is_images and model.images_:
             mistaken = drawings.of_mistaken_pictures(trial.predictions, data.X, trial.numbers)
             page.image_charts = mistaken + drawings.of_sight(trial.model, model, trial.attempts[0].held.X)
     return page

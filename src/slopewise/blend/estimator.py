@@ -45,7 +45,7 @@ FEW_ROWS = 2_000  # with more, the folds use each family's lighter arguments
 FOLDED_ROWS = 50_000
 MEMBER_FOLDS = 8  # so that each member still learns from most rows
 PARTS = 4  # of a single holdout; each is scored by a blend that was fitted on the others
-SHARED_ARGUMENTS = "class_weight", "positive", "costs", "loss", "log_target", "n_threads"
+SHARED_ARGUMENTS = "class_weight", "positive", "costs", "loss", "log_target", "text_model", "picture_model", "n_threads"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -76,7 +76,9 @@ class _AutoEstimator(Estimator):
         return True
 
     def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
-        return Unencoded.fit(inputs, Settings(kinds=self.kinds, weights=examples.weights_of_all()))
+        return Unencoded.fit(
+            inputs, Settings(kinds=self.kinds, encoders=self._encoders, weights=examples.weights_of_all())
+        )
 
     def _given_validation(self, call: Call) -> None:
         """Those rows are not encoded here. They become the only fold."""

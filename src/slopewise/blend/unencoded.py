@@ -32,7 +32,7 @@ class Unencoded(Part):
             choose_size(table)  # for its notice of a crop, since the members are fitted quietly
         if are_images(table) or is_sparse(table):
             return cls(None), table
-        schema, _ = fit_parts(table, settings.kinds, settings.counted)
+        schema, _ = fit_parts(table, settings.kinds, settings.counted, settings.encoders)
         return cls(schema), table
 
     def transform(self, X: UserData, owner: str) -> UserData:

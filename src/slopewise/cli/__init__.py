@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import slopewise
-from slopewise.cli import compare, demo, evaluate, explain, export, inspect, output, predict, train
+from slopewise.cli import compare, demo, embed, evaluate, explain, export, inspect, output, predict, train
 from slopewise.cli.endings import ending_well
 from slopewise.cli.headings import CommandWithHeadings
 from slopewise.host import signals, terminal
@@ -24,6 +24,7 @@ COMMANDS = (
     evaluate.evaluate,
     explain.explain,
     compare.compare,
+    embed.embed,
     export.export,
 )
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

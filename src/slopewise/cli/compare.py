@@ -9,7 +9,7 @@ from typer import Option
 
 import slopewise
 from slopewise.cli import options, output, parsing
-from slopewise.cli.headings import FILES
+from slopewise.cli.headings import FILES, TRAINING
 from slopewise.cli.options import under
 
 
@@ -17,6 +17,8 @@ def compare(
     data: options.Data,
     target: options.Targets = None,
     seconds: options.Seconds = None,
+    text_model: options.TextModel = None,
+    weights: Annotated[str | None, under(TRAINING, "A pretrained encoder for pictures.", metavar="NAME")] = None,
     out: Annotated[Path | None, under(FILES, "Save the blend here.")] = None,
     report: options.Report = None,
     family: Annotated[list[str] | None, Option(help="Try only these: linear, kernel, trees, network.")] = None,
@@ -57,6 +59,8 @@ def compare(
         data,
         target=target,
         seconds=seconds,
+        text_model=text_model,
+        weights=weights,
         out=out,
         report=report,
         time=time,

@@ -16,6 +16,11 @@ def under(heading: str, about: str, *flags: str, metavar: str | None = None, lea
     return option
 
 
+def stem_of(data: Path) -> str:
+    """What the files that are made of it are named after. A pipe has no name."""
+    return data.resolve().name.split(".")[0] if data.is_file() or data.is_dir() else ""
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A table, a folder of images, or an IDX or NumPy file.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that `slopewise train` wrote.")]
 Targets = Annotated[
@@ -53,7 +58,8 @@ Interval = Annotated[float | None, under(SCORES, "For regression: intervals, suc
 
 Ignore = Annotated[list[str] | None, under(READING, "Leave this column out.", metavar="COLUMN")]
 Kinds = Annotated[
-    list[str] | None, under(READING, "number, category, date, text or ignored.", "--kind", metavar="COLUMN=KIND")
+    list[str] | None,
+    under(READING, "number, category, date, text, picture or ignored.", "--kind", metavar="COLUMN=KIND"),
 ]
 Missing = Annotated[list[str] | None, under(READING, "A value that stands for a gap.", metavar="[COLUMN=]VALUE")]
 NotMissing = Annotated[
@@ -68,6 +74,7 @@ Header = Annotated[bool | None, under(READING, "Whether the first row names the 
 SkipBad = Annotated[bool, under(READING, "Leave out pictures that cannot be read.", "--skip-bad")]
 
 Loss = Annotated[str | None, under(TRAINING, "Such as logistic, hinge, huber, poisson, gamma or tweedie:1.5.")]
+TextModel = Annotated[str | None, under(TRAINING, "A pretrained encoder for the columns of text.", metavar="NAME")]
 Seconds = Annotated[float | None, under(TRAINING, "A time budget for all the training.")]
 Device = Annotated[str, under(MACHINE, "cpu, cuda or xla.")]
 Threads = Annotated[int | None, under(MACHINE, "The default is the physical cores.", least=1)]

@@ -60,6 +60,7 @@ def train(
     image_size: Annotated[int | None, under(READING, "Resize images to this side.", least=1)] = None,
     skip_bad: options.SkipBad = False,
     seconds: options.Seconds = None,
+    text_model: options.TextModel = None,
     epochs: Annotated[int | None, under(TRAINING, "Passes over the rows.")] = None,
     patience: Annotated[int | None, under(TRAINING, "Stop after so many epochs or trees without a new best.")] = None,
     validation_fraction: Annotated[str | None, under(TRAINING, "The share held out for stopping, or none.")] = None,
@@ -76,7 +77,9 @@ def train(
     resume: Annotated[bool, under(TRAINING, "Go on from the checkpoint, if there is one.", "--resume")] = False,
     optimizer: Annotated[str | None, under(NETWORKS, "sgd, nesterov, adam, adamw, gd or lbfgs.")] = None,
     layers: Annotated[str | None, under(NETWORKS, "The widths of an MLP, such as 256,128.")] = None,
-    width: Annotated[float | None, under(NETWORKS, "A factor on a convolutional network's channels.")] = None,
+    width: Annotated[
+        float | None, under(NETWORKS, "A factor on a convolutional network's channels; a transformer's number.")
+    ] = None,
     weights: Annotated[str | None, under(NETWORKS, "Pretrained: a safetensors file or a Hugging Face name.")] = None,
     freeze: Annotated[str | None, under(NETWORKS, "The leading layers held fixed: a number, all or none.")] = None,
     augment: Annotated[str | None, under(NETWORKS, "Any of shift,crop,flip,erase; or none.")] = None,
@@ -98,8 +101,7 @@ def train(
     profile: Annotated[bool, under(MACHINE, "Show where a network's time goes.", "--profile")] = False,
 ) -> None:
     """Train a model, score it on rows that it never saw, and save it."""
-    stem = data.resolve().name.split(".")[0] if data.is_file() or data.is_dir() else ""  # a pipe has no name
-    out = out or Path(f"{stem or 'model'}.slopewise")
+    out = out or Path(f"{options.stem_of(data) or 'model'}.slopewise")
     if distributed:
         _silence_other_ranks()
     result = slopewise.train(
@@ -135,6 +137,7 @@ def train(
         image_size=image_size,
         skip_bad=skip_bad,
         seconds=seconds,
+        text_model=text_model,
         epochs=epochs,
         patience=parsing.or_auto(patience),
         validation_fraction=parsing.number_or_word(parsing.switchable(validation_fraction)),

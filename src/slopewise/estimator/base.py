@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -18,6 +19,7 @@ from slopewise.data.forms import Encoded, NamedMatrix, UserData
 from slopewise.data.inputs import as_inputs, count_rows, notify_of_unlike_indexes
 from slopewise.data.readers.streams import Stream
 from slopewise.data.schema.columns import Column
+from slopewise.data.schema.kinds.encoded import Encoders
 from slopewise.data.schema.schema import Kinds
 from slopewise.data.views import FramePart
 from slopewise.engine.formulas.losses import Loss
@@ -26,6 +28,7 @@ from slopewise.estimator.fitted import Fitted
 from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.observers import observing
+from slopewise.host.writing import PathLike
 from slopewise.training.checkpoints import Checkpoints
 from slopewise.training.examples import Examples, Portion
 from slopewise.training.loop import Budget, Observer
@@ -48,6 +51,8 @@ class Estimator(Fitted):
     loss: Loss | str = "auto"
     scaling: str | None = "auto"
     kinds: Kinds | None = None
+    text_model: PathLike | None = None
+    picture_model: PathLike | None = None
     scoring: Scoring = "auto"
 
     _is_classification: ClassVar[bool]
@@ -97,6 +102,13 @@ class Estimator(Fitted):
         return Link()
 
     # From a call to a lesson.
+
+    @property
+    def _encoders(self) -> Encoders:
+        for name in ("text_model", "picture_model"):
+            if not isinstance(getattr(self, name), str | os.PathLike | None):
+                raise ValueError(f"{name} must be a Hugging Face name or a folder, not {getattr(self, name)!r}.")
+        return Encoders(self.text_model, self.picture_model)
 
     def _fit_checked(self, call: Call, budget: Budget) -> Contest | None:
         lesson = self._lesson(call, budget)

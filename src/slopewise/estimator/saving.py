@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import ClassVar, Self
 
@@ -52,6 +53,7 @@ class Saveable(BaseEstimator):
             raise ValueError(f"A file cannot name a {type(self).__name__}. Give it to register_family first.")
         usual = names.class_named(saved_name)().get_params(deep=False)
         arguments = {name: usual[name] if name in OF_ONE_FIT else getattr(self, name) for name in usual}
+        arguments |= {name: str(value) for name, value in arguments.items() if isinstance(value, os.PathLike)}
         if callable(arguments.get("scoring")):
             arguments["scoring"] = "auto"
         if isinstance(arguments["random_state"], np.random.RandomState | np.random.Generator):

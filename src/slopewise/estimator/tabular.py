@@ -34,7 +34,9 @@ class TableEstimator(Estimator):
     def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
         if isinstance(inputs, Stream):
             raise ValueError(ONLY_NETWORKS)
-        settings = replace(self._encoding_settings(), kinds=self.kinds, weights=examples.weights_of_all())
+        settings = replace(
+            self._encoding_settings(), kinds=self.kinds, encoders=self._encoders, weights=examples.weights_of_all()
+        )
         if are_images(inputs):
             return PixelRows.fit(inputs, settings, self._column_encoding)
         return self._column_encoding.fit(inputs, replace(settings, goal=self._goal(examples, call)))

@@ -46,6 +46,7 @@ class Describer:
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
+        self._constants: dict[int, str] = {}  # the path of each array that cannot change, by its id
 
     def estimator(self, model: SavedEstimator, prefix: str = "") -> dict[str, Json]:
         arguments, fitted = model.__slopewise_fields__()
@@ -84,6 +85,8 @@ class Describer:
         if dtype.type is np.longdouble:  # its bytes mean different things on different machines
             return {"long floats": array.astype(str).tolist()}
         if dtype.kind in "biuf" and dtype.isnative:
+            if not array.flags.writeable:  # a blend's members share one pretrained encoder, which is written once
+                path = self._constants.setdefault(id(array), path)
             self.arrays[path] = array
             return {"array": path}
         if array.ndim == 1 and dtype.kind == "O":

@@ -14,17 +14,20 @@ from slopewise.nn.activations import (
     Softplus,
     Tanh,
 )
+from slopewise.nn.attention import SelfAttention
 from slopewise.nn.checking import check_gradients
 from slopewise.nn.containers import Concatenate, Residual, Sequential
-from slopewise.nn.convolution import Conv2d
+from slopewise.nn.convolution import Conv1d, Conv2d
 from slopewise.nn.dense import Dense, Flatten
 from slopewise.nn.dropout import Dropout
 from slopewise.nn.layer import Layer
-from slopewise.nn.normalization import BatchNorm
+from slopewise.nn.normalization import BatchNorm, LayerNorm, Scale
 from slopewise.nn.pooling import AvgPool, GlobalAvgPool, MaxPool
+from slopewise.nn.tokens import ClassToken, Embedding, FirstToken, Masking, Positions
 
 __all__ = [
-    "GELU", "SELU", "Activation", "AvgPool", "BatchNorm", "Concatenate", "Conv2d", "Dense", "Dropout", "Flatten",
-    "Gaussian", "GlobalAvgPool", "Identity", "Layer", "LeakyReLU", "MaxPool", "Mish", "ReLU", "Residual",
-    "Sequential", "SiLU", "Sigmoid", "Softplus", "Tanh", "check_gradients",
+    "GELU", "SELU", "Activation", "AvgPool", "BatchNorm", "ClassToken", "Concatenate", "Conv1d", "Conv2d", "Dense",
+    "Dropout", "Embedding", "FirstToken", "Flatten", "Gaussian", "GlobalAvgPool", "Identity", "Layer", "LayerNorm",
+    "LeakyReLU", "Masking", "MaxPool", "Mish", "Positions", "ReLU", "Residual", "Scale", "SelfAttention", "Sequential",
+    "SiLU", "Sigmoid", "Softplus", "Tanh", "check_gradients",
 ]  # fmt: skip

@@ -18,6 +18,8 @@ RECTIFIER_GAIN = math.sqrt(2)
 class Activation(Layer):
     """Subclass this with `value` and `slope`, and your activation runs compiled like ours."""
 
+    keeps_slope = False  # whether the slope shares so much with the value that both are found in the forward pass
+
     @abstractmethod
     def value(self, xp: Namespace, a: Array) -> Array:
         """sigma(a)."""
@@ -28,6 +30,9 @@ class Activation(Layer):
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         z = record.broadcast(self.value(namespace, x), x.shape)
+        if self.keeps_slope:
+            slope = record.kept(self.slope(namespace, x, z))
+            return z, lambda gradient: gradient * slope
         return z, lambda gradient: gradient * self.slope(namespace, x, z)
 
 
@@ -126,6 +131,7 @@ class GELU(Activation):
     """a Phi(a), where Phi is the standard normal's distribution function."""
 
     gain = RECTIFIER_GAIN
+    keeps_slope = True
 
     def value(self, xp: Namespace, a: Array) -> Array:
         return a * normal_distribution(xp, a)
@@ -139,6 +145,7 @@ class SiLU(Activation):
     """a / (1 + exp(-a))."""
 
     gain = RECTIFIER_GAIN
+    keeps_slope = True
 
     def value(self, xp: Namespace, a: Array) -> Array:
         return a * sigmoid(xp, a)

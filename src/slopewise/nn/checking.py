@@ -33,7 +33,7 @@ def check_gradients(
     `tolerance`. `loss` is applied to the network's flattened output, so it is checked too.
     """
     loss, generator = Loss.resolve(loss, "loss"), np.random.default_rng(random_state)
-    tape, shape = Tape(ROW_COUNT, "train"), Shape(ROW_COUNT, *example_shape(input_shape))
+    tape, shape = Tape(ROW_COUNT, "train"), Shape(ROW_COUNT, *example_shape(input_shape, network.first.takes_sequences))
     output, backward = network.apply(Scope(tape, "network"), record.state("input", shape))
     f = record.flatten(output)
     y = record.state("target", f.shape)
@@ -43,6 +43,10 @@ def check_gradients(
 
     backend = ReferenceBackend(np.float64)
     arrays = {"input": generator.standard_normal(shape)}
+    if network.first.takes_tokens:  # small whole numbers, which have no gradient; the last step is the usual padding
+        arrays["input"] = generator.integers(1, 4, shape).astype(float)
+        arrays["input"][::2, :, -1] = 0
+        del gradients["input"]
     for name, parameter in tape.parameters.items():
         initial = parameter.initializer(generator, parameter.shape).reshape(parameter.value.shape)
         arrays[name] = initial + generator.normal(0, 0.1 if parameter.role == "offset" else 0.0, initial.shape)

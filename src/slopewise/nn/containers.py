@@ -8,7 +8,7 @@ from slopewise.engine.program import Value, record
 from slopewise.nn.activations import Activation, ReLU
 from slopewise.nn.dropout import Dropout
 from slopewise.nn.layer import InputShapeError, Layer, Recorded, describe_shape
-from slopewise.nn.normalization import BatchNorm
+from slopewise.nn.normalization import BatchNorm, LayerNorm
 from slopewise.nn.pooling import MaxPool
 from slopewise.nn.scope import Scope
 
@@ -21,8 +21,18 @@ def _check_layers(*layers: object) -> None:
             raise TypeError(f"Expected a layer, not {layer!r}.{hint}")
 
 
+class _Container(Layer):
+    layers: tuple[Layer, ...]
+
+    @property
+    def first(self) -> Layer:
+        """A layer norm works on any input, so the layer after it decides."""
+        readers = [layer.first for layer in self.layers if not isinstance(layer, LayerNorm)]
+        return readers[0] if readers else self
+
+
 @dataclass(frozen=True, repr=False, init=False)
-class Sequential(Layer):
+class Sequential(_Container):
     """Each layer in turn."""
 
     layers: tuple[Layer, ...]
@@ -65,7 +75,7 @@ class Sequential(Layer):
 
 
 @dataclass(frozen=True, repr=False, init=False)
-class _Branching(Layer):
+class _Branching(_Container):
     layers: tuple[Layer, ...]
     shortcut: Layer | None = None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from slopewise.engine.program import Value, record
-from slopewise.engine.program.operations import PIXELS, ROWS
+from slopewise.engine.program.operations import PIXELS, ROWS, Window
 from slopewise.errors import check_whole
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope, filled
@@ -32,15 +32,47 @@ class Conv2d(Layer):
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         window = window_on(x.shape, self.size, self.stride, self.padding)
-        weight = scope.weights((*window.size, x.shape.channels, int(self.filters)))
-        y = record.convolution(x, weight, window)
-        if self.bias:
-            y += scope.parameter("bias", (int(self.filters),), filled(0), "offset")
+        return convolved(scope, x, window, (*window.size, x.shape.channels, int(self.filters)), self.bias)
 
-        def backward(gradient: Value) -> Value:
-            x_gradient, weight_gradient = record.convolution_gradients(x, weight, gradient, window)
-            scope.gradient("weight", weight_gradient)
-            scope.gradient("bias", record.total(gradient, PIXELS, ROWS))
-            return x_gradient
 
-        return y, backward
+@dataclass(frozen=True, repr=False)
+class Conv1d(Layer):
+    """Slides `filters` filters, unflipped, along a sequence of (steps, channels).
+
+    `padding` is a number, "same" or "valid". The weights have the shape (size, input channels, filters). With a
+    `size` of 1, it is a dense layer that each step goes through by itself.
+    """
+
+    filters: int
+    size: int
+    stride: int = 1
+    padding: int | str = 0
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        for name in ("filters", "size", "stride"):
+            check_whole(name, getattr(self, name))
+        check_window(self.size, self.stride, self.padding)
+
+    takes_sequences = True
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        padding = self.padding if isinstance(self.padding, str) else (0, self.padding)
+        window = window_on(x.shape, (1, self.size), (1, self.stride), padding)
+        return convolved(scope, x, window, (int(self.size), x.shape.channels, int(self.filters)), self.bias)
+
+
+def convolved(scope: Scope, x: Value, window: Window, shape: tuple[int, ...], has_bias: bool) -> Recorded:
+    """`shape` is that of the weights."""
+    weight = scope.weights(shape)
+    y = record.convolution(x, weight, window)
+    if has_bias:
+        y += scope.parameter("bias", shape[-1:], filled(0), "offset")
+
+    def backward(gradient: Value) -> Value:
+        x_gradient, weight_gradient = record.convolution_gradients(x, weight, gradient, window)
+        scope.gradient("weight", weight_gradient)
+        scope.gradient("bias", record.total(gradient, PIXELS, ROWS))
+        return x_gradient
+
+    return y, backward

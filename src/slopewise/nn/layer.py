@@ -11,7 +11,7 @@ from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import Shape
 from slopewise.errors import check_whole
 from slopewise.files.parts import Part
-from slopewise.nn.scope import Line, Scope, Tape
+from slopewise.nn.scope import Line, Parameter, Scope, Tape
 
 Backward = Callable[[Value], Value]
 Recorded = tuple[Value, Backward]
@@ -21,13 +21,15 @@ class InputShapeError(ValueError):
     """A layer cannot take its input. Whoever applied the layer adds which one it was."""
 
 
-def example_shape(input_shape: int | Sequence[int]) -> tuple[int, int, int]:
-    """(height, width, channels) from a number of features, or from (height, width[, channels])."""
+def example_shape(input_shape: int | Sequence[int], is_sequence: bool = False) -> tuple[int, int, int]:
+    """(height, width, channels) from a number of features, (height, width[, channels]), or (steps[, channels])."""
     sides = tuple(input_shape) if isinstance(input_shape, Sequence) else (input_shape,)
     if not 1 <= len(sides) <= 3:
         raise ValueError(f"input_shape is one example's: (features,) or (height, width[, channels]), not {sides}.")
     for side in sides:
         check_whole("Each side of input_shape", side)
+    if is_sequence and len(sides) < 3:
+        sides = (1, *sides)
     height, width, channels = map(int, (1, 1, *sides) if len(sides) == 1 else (*sides, 1)[:3])
     return height, width, channels
 
@@ -40,6 +42,13 @@ class Layer(Part, ABC):
     """A function with parameters. It records operations and does no arithmetic itself."""
 
     gain = 1.0  # see Scope.gain
+    takes_sequences = False  # as a first layer, it reads (rows, steps, channels) where others would see grey images
+    takes_tokens = False  # as a first layer, it gives meaning to exact values, which must then not be scaled
+
+    @property
+    def first(self) -> Layer:
+        """The layer that reads its input: itself, unless it is made of layers."""
+        return self
 
     @abstractmethod
     def forward(self, scope: Scope, x: Value) -> Recorded:
@@ -64,18 +73,28 @@ class Layer(Part, ABC):
             scope.tape.lines.append(Line(scope.path, repr(self), y.shape, count))
         return y, backward
 
-    def _lines(self, input_shape: int | Sequence[int]) -> list[Line]:
+    def _tape(self, input_shape: int | Sequence[int]) -> Tape:
         tape = Tape(rows=1)
-        self.apply(Scope(tape, "network"), record.feed("x", Shape(1, *example_shape(input_shape))))
-        return tape.lines
+        self.apply(
+            Scope(tape, "network"), record.feed("x", Shape(1, *example_shape(input_shape, self.first.takes_sequences)))
+        )
+        return tape
+
+    def parameters(self, input_shape: int | Sequence[int]) -> dict[str, Parameter]:
+        """Those that it has for examples of this shape, by the names of `get_weights`."""
+        return self._tape(input_shape).parameters
+
+    def count_outputs(self, input_shape: int | Sequence[int]) -> int:
+        """How many values it makes of one example of this shape."""
+        return self._tape(input_shape).lines[-1].shape.size
 
     def count_parameters(self, input_shape: int | Sequence[int]) -> int:
         """The number of learned values, for examples of shape (features,) or (height, width[, channels])."""
-        return sum(line.parameters for line in self._lines(input_shape))
+        return sum(line.parameters for line in self._tape(input_shape).lines)
 
     def summary(self, input_shape: int | Sequence[int]) -> str:
         """A table of each layer's name, output shape and parameter count."""
-        lines = self._lines(input_shape)
+        lines = self._tape(input_shape).lines
         rows = [("Name", "Layer", "Output", "Parameters")]
         rows += [(line.path, line.layer, describe_shape(line.shape), f"{line.parameters:,}") for line in lines]
         rows.append(("Total", "", "", f"{sum(line.parameters for line in lines):,}"))

@@ -1,4 +1,4 @@
-"""Batch normalisation."""
+"""Batch and layer normalisation."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
-from slopewise.engine.program.operations import PIXELS, ROWS, Concatenate
+from slopewise.engine.program.operations import CHANNELS, PIXELS, ROWS, Concatenate
 from slopewise.errors import check_number
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope, Tape, filled
@@ -62,6 +62,64 @@ class BatchNorm(Layer):
             return x_gradient
 
         return centred * factor + shift, backward
+
+
+@dataclass(frozen=True, repr=False)
+class LayerNorm(Layer):
+    """scale (x - mean) / sqrt(variance + epsilon) + shift, where the mean and variance are over one token's channels.
+
+    A table's row is one token. Training and prediction do the same.
+    """
+
+    epsilon: float = 1e-5
+
+    def __post_init__(self) -> None:
+        if isinstance(self.epsilon, int | tuple | list) and self.epsilon:
+            raise ValueError(
+                f"LayerNorm's size is inferred, so {self.epsilon} would be its epsilon. Write LayerNorm()."
+            )
+        check_number("epsilon", self.epsilon, ends="()")
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        channels = x.shape.channels
+        scale = scope.parameter("scale", (channels,), filled(1), "offset")
+        shift = scope.parameter("shift", (channels,), filled(0), "offset")
+
+        def mean_of(value: Value) -> Value:
+            return record.total(value, CHANNELS) * (1 / channels)
+
+        centred = x - mean_of(x)
+        inverse = 1 / xp.sqrt(mean_of(centred * centred) + self.epsilon)
+        normal = centred * inverse
+
+        def backward(gradient: Value) -> Value:
+            inner = gradient * scale
+            x_gradient = (inner - mean_of(inner) - normal * mean_of(inner * normal)) * inverse
+            scope.gradient("shift", record.total(gradient, PIXELS, ROWS))
+            scope.gradient("scale", record.total(gradient * normal, PIXELS, ROWS))
+            return x_gradient
+
+        return normal * scale + shift, backward
+
+
+@dataclass(frozen=True, repr=False)
+class Scale(Layer):
+    """Multiplies each channel by a learned number, which starts at `initial`."""
+
+    initial: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_number("initial", self.initial, -math.inf, ends="()")
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        scale = scope.parameter("scale", (x.shape.channels,), filled(self.initial), "offset")
+
+        def backward(gradient: Value) -> Value:
+            x_gradient = gradient * scale
+            scope.gradient("scale", record.total(gradient * x, PIXELS, ROWS))
+            return x_gradient
+
+        return x * scale, backward
 
 
 def _moments(tape: Tape, x: Value) -> tuple[Value, Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from slopewise.engine.program import Value, record
+from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import PIXELS, Window
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope
@@ -24,6 +25,8 @@ class _Pool(Layer):
             raise ValueError(f"padding must be less than the size, {self.size}, not {self.padding}.")
 
     def _window(self, x: Value) -> Window:
+        if x.shape.height == 1 < x.shape.width and not self.padding and isinstance(self.size, int):  # a sequence
+            return window_on(x.shape, (1, self.size), self.stride or self.size, 0)
         return window_on(x.shape, self.size, self.stride or self.size, self.padding)
 
 
@@ -52,8 +55,14 @@ class AvgPool(_Pool):
 
 @dataclass(frozen=True, repr=False)
 class GlobalAvgPool(Layer):
-    """(height, width, channels) -> (channels,): the mean over the whole image."""
+    """(height, width, channels) -> (channels,): the mean over the image, or over a sequence's real steps."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
-        share = 1 / x.shape.pixels
-        return record.total(x, PIXELS) * share, lambda gradient: record.broadcast(gradient * share, x.shape)
+        sequences = scope.tape.sequences_of(x)
+        if sequences is None:
+            share = 1 / x.shape.pixels
+            return record.total(x, PIXELS) * share, lambda gradient: record.broadcast(gradient * share, x.shape)
+        is_real = sequences > 0
+        inverse = 1 / xp.maximum(record.total(is_real, PIXELS), 1.0)
+        mean = record.total(xp.where(is_real, x, 0.0), PIXELS) * inverse
+        return mean, lambda gradient: xp.where(is_real, gradient * inverse, 0.0)

@@ -76,6 +76,8 @@ class Tape:
     lines: list[Line] = field(default_factory=list)
     moments: dict[int, tuple[Value, Value]] = field(default_factory=dict)  # that batch norm took, by serial number
     streams: int = 0
+    # For each token, the number of the sequence that it belongs to, or 0 for padding: (rows, 1, steps, 1).
+    sequences: Value | None = None
 
     @property
     def count(self) -> Value:
@@ -89,6 +91,12 @@ class Tape:
     @property
     def is_real(self) -> Value:
         return record.position(0, self.rows) < (self.count - self.team.rank * self.rows if self.team else self.count)
+
+    def sequences_of(self, x: Value) -> Value | None:
+        """Which tokens of x are padding, if an earlier layer has said so and they are still the same tokens."""
+        if self.sequences is not None and self.sequences.shape[:3] == x.shape[:3]:
+            return self.sequences
+        return None
 
     def shared(self, total: Value, is_final: bool = False) -> Value:
         """A sum over the whole batch, from that over this process's rows."""
@@ -134,9 +142,12 @@ class Scope:
         shape: tuple[int, ...],
         initializer: Initializer,
         role: Literal["weight", "offset", "statistic"],
+        is_one_row: bool = False,
     ) -> Value:
         name = self.name(name)
-        value = record.state(name, matrix(math.prod(shape[:-1]), shape[-1]))
+        value = record.state(
+            name, matrix(1, math.prod(shape)) if is_one_row else matrix(math.prod(shape[:-1]), shape[-1])
+        )
         self.tape.parameters[name] = Parameter(name, shape, value, initializer, role, self.is_frozen)
         return value
 

@@ -99,6 +99,24 @@ class _Translator:
         filters = filters.reshape(*operation.window.size, -1, shape.channels).transpose(3, 2, 0, 1)
         return self._of_image(x, shape, "Conv", filters, **_placed(operation.window))
 
+    def _by_head(self, x: Tensor, own: Shape, heads: int) -> Tensor:
+        """(rows, heads, a head's channels, pixels)."""
+        return x.reshape(-1, heads, own.channels // heads, own.pixels)
+
+    def Compare(self, operation: op.Compare, shape: Shape, a: Tensor, b: Tensor) -> Tensor:
+        a, b = (self._by_head(each, self.shapes[0], operation.heads) for each in (a, b))
+        return self._from_channels_last(a.apply("Transpose", perm=(0, 1, 3, 2)) @ b, shape, operation)
+
+    def Mix(self, operation: op.Mix, shape: Shape, shares: Tensor, x: Tensor) -> Tensor:
+        order = (0, 2, 3, 1) if operation.transposed else (0, 2, 1, 3)
+        turned = self._as(shares, self.shapes[0], True).apply("Transpose", perm=order)
+        mixed = self._by_head(x, shape, self.shapes[0].height) @ turned
+        return mixed.reshape(-1, shape.channels, *(shape[1:3] if shape.pixels > 1 else ()))
+
+    def Lookup(self, operation: op.Lookup, shape: Shape, numbers: Tensor, vectors: np.ndarray) -> Tensor:
+        inside = numbers.apply("Clip", 0, len(vectors) - 1)
+        return self._from_channels_last(inside.pick_from(vectors[:, 0, 0].astype(self.dtype)), shape, operation)
+
     def Pool(self, operation: op.Pool, shape: Shape, x: Tensor) -> Tensor:
         if operation.function == "max":
             return self._of_image(x, shape, "MaxPool", **_placed(operation.window))
@@ -109,8 +127,16 @@ class _Translator:
         ends = operation.start, operation.start + shape.channels
         return x.apply("Slice", *(self.graph.whole([each]) for each in (*ends, 1)))
 
-    def Concatenate(self, operation: op.Concatenate, shape: Shape, *parts: Tensor) -> Tensor:
-        return self.graph.side_by_side(parts)
+    def Concatenate(self, operation: op.Concatenate, shape: Shape, *parts: Tensor | np.ndarray) -> Tensor:
+        given = next(part for part in parts if isinstance(part, Tensor))
+        joined = []
+        for part, own in zip(parts, self.shapes, strict=True):
+            if isinstance(part, np.ndarray):  # a constant has one row, and needs as many as the others
+                zeros = self.Slice(op.Slice(0), shape._replace(channels=1), given) * 0
+                joined.append(zeros + self._as(part, own, shape.pixels > 1))
+            else:
+                joined.append(part)
+        return self.graph.side_by_side(joined)
 
     def Reshape(self, operation: op.Reshape, shape: Shape, x: Tensor) -> Tensor:
         x = x.apply("Transpose", perm=(0, 2, 3, 1)) if self.shapes[0].pixels > 1 else x

@@ -32,6 +32,9 @@ def compare(
     families: str | Sequence[str] | None = None,
     rivals: Mapping[str, BaseEstimator] | None = None,
     seconds: float | None = None,
+    weights: PathLike | None = None,
+    text_model: PathLike | None = None,
+    picture_model: PathLike | None = None,
     time: Name | None = None,
     group: Name | None = None,
     folds: int | None = None,
@@ -86,7 +89,8 @@ def compare(
     """
     shared = given_only(positive=positive, threshold=threshold, costs=costs, n_threads=n_threads)
     own = given_only(families=list(names_in(families)) or "auto", seconds=seconds, class_weight=class_weight)
-    own |= given_only(loss=loss, log_target=log_target or None)
+    own |= given_only(loss=loss, log_target=log_target or None, text_model=text_model)
+    own |= given_only(picture_model=picture_model or weights)
     choice = ModelChoice(model="auto", arguments=shared | own, kinds=kinds_of(kinds, ignore))
     choices = _choices_of(rivals or {}, replace(choice, arguments=shared))
     with collecting() as notices:
@@ -104,6 +108,8 @@ def compare(
             ),
             targets=names_in(target),
             as_text=typed_as_text(kinds),
+            kinds=choice.kinds,
+            joins_pictures=choice.joins_pictures,
             task=task or choice.implied_task,
             time=time,
             group=group,
@@ -120,7 +126,9 @@ def compare(
             report=as_path(report),
             out_of_fold=as_path(out_of_fold),
         )
-        dataset = opening.open_for_training(job).decoded(None)
+        dataset = opening.open_for_training(job)
+        preparation = choice.preparation() if dataset.is_images else None
+        dataset = dataset.prepared(preparation, None, False) if preparation else dataset.decoded(None)
         job = checked_keep(job, dataset)
         models = {name: _rival(name, each, dataset, job) for name, each in choices.items()}
         return fitting.fit_and_score(job, choice.create(dataset, job), dataset, notices, models)

@@ -30,6 +30,7 @@ from slopewise.validation.trials import Trial
 from slopewise.workflows.job import Job
 from slopewise.workflows.side_columns import RowAmounts
 from slopewise.workflows.sources import Source
+from slopewise.zoo.pretrained import Preparation
 
 FOLDED_ROWS = 5_000  # a table with more is scored on a single holdout
 FOLDS = 5
@@ -132,6 +133,8 @@ class Dataset:
     def describe(self, model: Predictor) -> str:
         if model.schema_:
             return f"{len(self):,} rows; columns: {describe_kinds(model.schema_.kinds)}"
+        if self.is_images and model.images_ is None:
+            return f"{len(self):,} sequences"
         if self.is_images:
             height, width = self.inputs.shape[1:3]
             return f"{len(self):,} images of {height}x{width} pixels"
@@ -151,6 +154,13 @@ class Dataset:
         are_files = all(isinstance(picture, str | os.PathLike) for picture in pictures)
         paths = np.array(pictures, object) if are_files else None
         return replace(self, paths=paths, decoding=decoding).part(kept, pixels)
+
+    def prepared(self, preparation: Preparation, sides: tuple[int, int] | None, out_of_core: bool | None) -> Dataset:
+        """`decoded`, for a pretrained network."""
+        if not isinstance(self.inputs, list):
+            return self
+        size = choose_size(self.inputs, sides or preparation.sides)._replace(channels=3)
+        return self.decoded(choose_decoding(self.inputs, size, preparation.framing), out_of_core)
 
     def left_on_disk(self) -> Dataset:
         """A large memory-mapped array is read in chunks."""

@@ -306,6 +306,7 @@ def _look_for_traps(
     kinds = model.schema_.kinds if model.schema_ else {}
     if isinstance(dataset.inputs, pd.DataFrame):
         notices.sentinels(dataset.inputs, kinds, dataset.numeric_targets())
+    notices.sentences(model.schema_)
     if scored.split.is_random:
         notices.dated_rows(kinds)
         if keys is not None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from slopewise.data.forms import UserData
@@ -22,6 +23,8 @@ class Job:
     as_text: tuple[str, ...] = ()  # the columns whose cells must stay as they were typed
     sample_weight: UserData = None  # a column's name, or a number for each row; and so is the next
     exposure: UserData = None
+    kinds: Mapping[str, str] = field(default_factory=dict)  # as the user gave them
+    joins_pictures: bool = False  # whether a table's pictures may be a column among others
     out_of_core: bool | None = False  # None is for data that seems too large for memory
 
     # How rows are held out.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -36,10 +35,14 @@ from slopewise.workflows.job import Job
 from slopewise.workflows.outputs import file_of
 from slopewise.workflows.side_columns import is_name
 from slopewise.workflows.sources import Reading, Source
+from slopewise.zoo.naming import architecture_of, pretrained
+from slopewise.zoo.pretrained import Preparation, Pretrained
 
 FittedModel: TypeAlias = PathLike | BaseEstimator
 Configurable = TypeVar("Configurable", Model, Predictor)
 SMALL_SIDE = 64
+PATCHES = 8  # along a side, for a vision transformer that is not pretrained
+TRANSFORMERS = "transformer", "vit"
 CLASSIFICATION_ONLY = "class_weight", "positive", "threshold", "costs"
 
 
@@ -110,6 +113,21 @@ class ModelChoice:
         return self.task
 
     @property
+    def joins_pictures(self) -> bool:
+        """Whether it has an encoder for a table's pictures, and no argument that only a network of images takes."""
+        if not isinstance(self.model, str):
+            return bool(
+                self.weights or self.arguments.get("picture_model") or getattr(self.model, "picture_model", None)
+            )
+        is_of_images = self.model in zoo.__all__ or self.image_size or {"freeze", "augment"} & self.arguments.keys()
+        return bool(self.arguments.get("picture_model") or (self.weights and not is_of_images))
+
+    def _encodes_pictures(self, dataset: Dataset) -> bool:
+        """Whether the weights are a fixed encoder before the model, and not the network itself."""
+        is_network = self.model in ("auto", "network") and "families" not in self.arguments
+        return bool(self.weights) and self.joins_pictures and not (dataset.is_images and is_network)
+
+    @property
     def reads_streams(self) -> bool:
         if isinstance(self.model, str):
             return self.model in ("network", *zoo.__all__)
@@ -123,6 +141,16 @@ class ModelChoice:
     def reads_sequences(self) -> bool:
         return self.model == "crf" or isinstance(self.model, ChainCRF)
 
+    def preparation(self) -> Preparation | None:
+        """How its pretrained network wants its pictures, if it has one."""
+        network = getattr(self.model, "network", None)
+        encoder = self.weights or self.arguments.get("picture_model") or getattr(self.model, "picture_model", None)
+        if encoder and self.model in zoo.__all__ and self.model != "vit":
+            return Preparation()
+        if encoder:
+            network = zoo.vit(weights=str(encoder)) if self.model == "vit" else pretrained(str(encoder))
+        return network.preparation if isinstance(network, Pretrained) else None
+
     def create_tagger(self, job: Job) -> ChainCRF:
         model: ChainCRF = ChainCRF(template="words") if isinstance(self.model, str) else clone(self.model)
         self._configure(model, self.name, self.arguments, job)
@@ -132,6 +160,10 @@ class ModelChoice:
         self._refuse_other_task(dataset.task)
         is_classification = dataset.task == "classification"
         arguments = dict(self.arguments)
+        if self._encodes_pictures(dataset):
+            return replace(self, weights=None, arguments=arguments | {"picture_model": self.weights}).create(
+                dataset, job
+            )
         network = self._network(dataset)
         if network is not None:
             arguments["network"] = network
@@ -202,11 +234,17 @@ class ModelChoice:
             return zoo.mlp(*_widths(self.layers or "256,256"))
         if name not in zoo.__all__:
             return None
+        if name in TRANSFORMERS and isinstance(self.width, float) and self.width.is_integer():
+            given["width"] = int(self.width)
+        if name == "transformer":
+            return zoo.transformer(**given)  # type: ignore[arg-type]
         if not dataset.is_images:
             raise ValueError(f"--model {name} is for images, but the data is a table.")
         side = self.image_size or min(dataset.inputs.shape[1:3])
         if "small_images" in accepted and side < SMALL_SIDE and not self.weights:
             given["small_images"] = True
+        if name == "vit" and not self.weights:
+            given["patch"] = max(side // PATCHES, 1)
         network: nn.Layer = getattr(zoo, name)(**given)
         return network
 
@@ -215,10 +253,7 @@ class ModelChoice:
             return self.name
         if not self.weights:
             return "mlp" if self.layers else self.name
-        for name in zoo.__all__:
-            if Path(self.weights).name.startswith(name):
-                return name
-        raise ValueError(f"--weights needs --model, to say which architecture {self.weights} is for.")
+        return architecture_of(self.weights)
 
 
 def _check_trainable(model: BaseEstimator) -> None:

@@ -14,22 +14,24 @@ from slopewise.assessment.result import Task
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
-from slopewise.data.inputs import take_rows
+from slopewise.data.inputs import are_images, take_rows
 from slopewise.data.readers import images, libsvm
 from slopewise.data.readers.formats import size_when_read
 from slopewise.data.readers.joining import join_chunks
-from slopewise.data.readers.picture_lists import lists_pictures
+from slopewise.data.readers.picture_lists import holds_pictures, lists_pictures
 from slopewise.data.readers.pictures import Decoding
 from slopewise.data.readers.scans import scan
 from slopewise.data.readers.streams import Stream, is_too_large
 from slopewise.data.readers.tables import find_column
 from slopewise.data.schema import target_columns
 from slopewise.data.schema.columns import Column
-from slopewise.data.schema.inference import holds_numbers
+from slopewise.data.schema.inference import UNUSED_KINDS, guess_kind, holds_numbers
+from slopewise.data.schema.kinds.encoded import BEST_FOR_PICTURES, PictureColumn
 from slopewise.data.schema.split_columns import read_groups, read_times
 from slopewise.data.spelling import name_key
-from slopewise.errors import notify
+from slopewise.errors import notify, quietly
 from slopewise.splits.split import Split
+from slopewise.text import listed
 from slopewise.validation.predictor import NO_RATES, Predictor
 from slopewise.workflows import side_columns
 from slopewise.workflows.datasets import LABEL, Dataset, as_read_by
@@ -50,7 +52,18 @@ def open_for_training(job: Job) -> Dataset:
     task = _as_task(job.task or implied or target_columns.infer_task(table.frame, table.targets))
     columns = target_columns.fit_target_columns(table.frame, table.targets, task)
     dataset, known = _labelled(job, table.frame, columns, task)
+    beside = _inputs_beside_pictures(job, table) if table.stream is None and source.arrays is None else []
+    is_named = "picture" in job.kinds.values()
+    if job.joins_pictures and (beside or is_named):
+        frame = _known_rows(table.frame.drop(columns=table.targets), known)
+        names = [find_column(frame, name) for name, kind in job.kinds.items() if kind == "picture"]
+        return replace(dataset, inputs=source.with_located(frame, [*names, *_picture_columns(job, frame)]))
     if _is_list_of_pictures(table, source):
+        if beside:
+            notify(
+                f"The model learns from the pictures alone, without {listed([repr(name) for name in beside[:10]])}. To "
+                f"use both, give --weights {BEST_FOR_PICTURES}, and no --model of the zoo."
+            )
         return replace(dataset, inputs=source.listed_paths(table.frame[table.pictures][known]), kinds={})
     if table.stream is not None:
         inputs = table.stream[known]
@@ -83,6 +96,8 @@ def _read_table(job: Job) -> _Table:
     is_large = _stays_on_disk(job)
     frame = next(source.chunks(job.as_text, at_once=not is_large))
     pictures = images.path_column(frame) if source.arrays is None else None
+    if name_key(pictures) in {name_key(name) for name, kind in job.kinds.items() if kind != "picture"}:
+        pictures = None
     targets = _target_names(job, frame, pictures)
     as_text: list[Hashable] = list(job.as_text)
     has_float_labels = source.path is not None and _may_be_float_labels(job, frame, targets)
@@ -95,6 +110,33 @@ def _read_table(job: Job) -> _Table:
     if is_large or has_float_labels:
         frame = next(source.chunks(as_text, at_once=True))
     return _Table(frame, targets, pictures)
+
+
+def _picture_columns(job: Job, frame: pd.DataFrame) -> list[Hashable]:
+    """Those that were given no kind, and hold pictures."""
+    named = {find_column(frame, name, job.source.name) for name in job.kinds}
+    return [name for name in frame if name not in named and holds_pictures(frame[name])]
+
+
+def _inputs_beside_pictures(job: Job, table: _Table) -> list[Hashable]:
+    """The columns that a list of pictures has besides, but for those that serve another end or say nothing."""
+    frame = table.frame
+    if table.pictures is None and not job.joins_pictures:
+        return []
+    pictures = [name for name in _picture_columns(job, frame) if name not in table.targets]
+    if not pictures:
+        return []
+    kinds = {find_column(frame, name, job.source.name): kind for name, kind in job.kinds.items()}
+    apart = {_name_in(frame, name, job.source) for option, name in job.named_columns if option != "by"}
+    beside = []
+    for name in frame.columns.drop([*table.targets, pictures[0]]):
+        with quietly():
+            kind = kinds.get(name) or (
+                "picture" if name in pictures else guess_kind(Cells(frame[name], Conventions.of(frame))).kind
+            )
+        if str(name) not in apart and kind not in UNUSED_KINDS:
+            beside.append(name)
+    return beside
 
 
 def _is_list_of_pictures(table: _Table, source: Source) -> bool:
@@ -140,7 +182,7 @@ def _stays_on_disk(job: Job) -> bool:
     return job.out_of_core
 
 
-def _target_names(job: Job, frame: pd.DataFrame, listed: Hashable) -> list[Hashable]:
+def _target_names(job: Job, frame: pd.DataFrame, pictures: Hashable) -> list[Hashable]:
     source = job.source
     if source.own_targets:
         return list(source.own_targets)
@@ -149,14 +191,14 @@ def _target_names(job: Job, frame: pd.DataFrame, listed: Hashable) -> list[Hasha
         raise ValueError(f"{source.name} has only the column {frame.columns[0]!r}. It needs inputs besides the target.")
     if not names:
         amounts = [find_column(frame, name, source.name) for name in filter(side_columns.is_name, job.amounts.values())]
-        names = [_usual_target(frame, listed, amounts)]
+        names = [_usual_target(frame, pictures, amounts)]
         notify(f"No --target was given, so the column {names[0]!r} is predicted.")
     return names
 
 
-def _usual_target(frame: pd.DataFrame, listed: Hashable, amounts: Collection[Hashable]) -> Hashable:
+def _usual_target(frame: pd.DataFrame, pictures: Hashable, amounts: Collection[Hashable]) -> Hashable:
     """The last column, unless that holds weights or exposures, or the picture or the text to be labelled."""
-    names: list[Hashable] = [name for name in frame if name != listed and name not in amounts]
+    names: list[Hashable] = [name for name in frame if name != pictures and name not in amounts]
     if not names:
         raise ValueError("No column is left to predict.")
     last = frame[names[-1]]
@@ -255,13 +297,27 @@ def chunks_for(
         yield frame
 
 
+def picture_names_of(model: Predictor) -> list[str]:
+    """Of a table's columns."""
+    return [column.name for column in model.schema_.of_kind(PictureColumn)] if model.schema_ else []
+
+
+def as_table_for(model: Predictor, inputs: UserData) -> UserData:
+    """Bare pictures become a table with gaps, for a model that reads columns beside them."""
+    if model.schema_ and picture_names_of(model) and are_images(inputs):
+        return model.schema_.around_pictures(list(inputs))
+    return inputs
+
+
 def inputs_for(model: Predictor, frame: pd.DataFrame, source: Source, targets: Sequence[Column] = ()) -> UserData:
+    if picture_names_of(model):
+        frame = source.with_located(frame, picture_names_of(model))
     if model.images_ is None:
         return as_read_by(model, _without_targets(model, frame, source, targets or model.target_columns_), source)
-    listed = images.path_column(frame)
-    if listed is None:
+    pictures = images.path_column(frame)
+    if pictures is None:
         raise ValueError(f"The model was trained on images, but {source.name} has no column of picture files.")
-    return source.listed_paths(frame[listed])
+    return source.listed_paths(frame[pictures])
 
 
 def _without_targets(model: Predictor, frame: pd.DataFrame, source: Source, targets: Sequence[Column]) -> pd.DataFrame:
@@ -277,7 +333,7 @@ def _without_targets(model: Predictor, frame: pd.DataFrame, source: Source, targ
 
 def image_part(model: Predictor, path: Path, is_labelled: bool = True) -> images.ImageSet:
     """Of a source with splits, the test part."""
-    if model.images_ is None:
+    if model.images_ is None and not picture_names_of(model):
         raise ValueError(f"The model was trained on a table, but {path} is not one.")
     parts = images.find_images(path)
     name = next(name for name in ("test", "val", "train") if name in parts)
@@ -325,7 +381,13 @@ def open_for_model(model: Predictor, job: Job) -> Dataset:
         pictures, labels = image_part(model, source.path)
         if labels is None:
             raise ValueError(f"{source} has images, but no labels to score against.")
-        dataset = Dataset(source=source, inputs=pictures, y=labels, task=task, targets=model.target_columns_ or LABEL)
+        dataset = Dataset(
+            source=source,
+            inputs=as_table_for(model, pictures),
+            y=labels,
+            task=task,
+            targets=model.target_columns_ or LABEL,
+        )
         return dataset.decoded(image_size_of(model))
     if source.frame is None and source.path is None:
         raise ValueError("These inputs have no targets to score against. Give them as (X, y).")
@@ -341,7 +403,7 @@ def open_for_model(model: Predictor, job: Job) -> Dataset:
         inputs = inputs_for(model, frame[known], source, columns)
     else:
         inputs = _in_memory(_known_rows(source.arrays, known))
-    return replace(dataset, inputs=inputs).decoded(image_size_of(model))
+    return replace(dataset, inputs=as_table_for(model, inputs)).decoded(image_size_of(model))
 
 
 def amounts_as_text(model: Predictor) -> list[str]:
@@ -393,7 +455,9 @@ def open_unlabelled(model: Predictor, source: Source) -> Dataset:
         frame = join_chunks(chunks_for(model, source))
         inputs = inputs_for(model, frame, source)
         index = frame.index
-    return Dataset(source=source, inputs=inputs, task=task_of(model), own_index=index).decoded(image_size_of(model))
+    return Dataset(source=source, inputs=as_table_for(model, inputs), task=task_of(model), own_index=index).decoded(
+        image_size_of(model)
+    )
 
 
 def _in_memory(arrays: UserData) -> UserData:

@@ -182,7 +182,7 @@ def _parts(job: Job, model: Predictor | ChainCRF, as_typed: bool) -> Iterator[Sh
         if job.exposure is not None and not is_name(job.exposure):
             chunks = iter([join_chunks(chunks)])
         for number, frame in enumerate(chunks):
-            listed = images.path_column(frame) if model.images_ else None
+            listed = images.path_column(frame) if model.images_ or opening.picture_names_of(model) else None
             copied = row_labels.copied_from(frame, model, job.keep, source.name, listed)
             batch = _Batch(opening.inputs_for(model, frame, source), copied, frame.index)
             yield from _predicted(job, model, batch._replace(exposure=_exposure(job, model, frame, number == 0)))

@@ -20,6 +20,7 @@ from slopewise.data.encoding.quantities import Link, Quantities, per_exposure
 from slopewise.data.encoding.targets import Labels
 from slopewise.data.forms import Matrix
 from slopewise.data.inputs import as_inputs
+from slopewise.data.schema.kinds.encoded import Encoders
 from slopewise.data.schema.parts import Parts, is_sparse, parts_again
 from slopewise.engine.formulas import losses
 from slopewise.errors import given_or, is_auto, notify, quietly
@@ -76,7 +77,10 @@ class _Table:
     def of(model: Predictor, data: Rows, trial: Trial) -> _Table:
         learned = data.sample(MOST_ROWS).in_memory().settled(model.schema_)
         kinds = model.schema_.kinds if model.schema_ else None
-        encoding, _ = FlatEncoding.fit(as_inputs(learned.X), Settings(kinds=kinds, scaling="standard"))
+        encoders = model.schema_.encoders if model.schema_ else Encoders()
+        encoding, _ = FlatEncoding.fit(
+            as_inputs(learned.X), Settings(kinds=kinds, encoders=encoders, scaling="standard")
+        )
         assert isinstance(encoding, FlatEncoding)
         own = all(attempt.training is not data for attempt in trial.attempts) and len(learned) == len(data)
         tables = [learned] if own else [learned, *(attempt.held for attempt in trial.attempts)]

@@ -24,7 +24,7 @@ from slopewise.data.readers.pictures import is_picture
 from slopewise.data.readers.streams import as_stream, is_too_large
 from slopewise.data.readers.tables import read_chunks, read_matrix
 from slopewise.data.schema.schema import as_frame
-from slopewise.data.spelling import name_key
+from slopewise.data.spelling import GAPS_AMONG_NUMBERS, fold, name_key
 from slopewise.workflows.outputs import file_of
 
 Name: TypeAlias = str | int  # of a column, or its number from 1
@@ -130,6 +130,25 @@ class Source:
     def listed_paths(self, column: pd.Series) -> list[Path]:
         """Those in a file are relative to its folder, and those in a frame to the current one."""
         return images.listed_paths(column, self.path or Path(self.name))
+
+    def located(self, column: pd.Series) -> list[UserData]:
+        """The cells of a column of pictures, with None for a gap, and each path as it can be opened from here."""
+        cells: list[UserData] = [None if is_gap else cell for cell, is_gap in zip(column, column.isna(), strict=True)]
+        places = [at for at, cell in enumerate(cells) if isinstance(cell, str) and fold(cell) not in GAPS_AMONG_NUMBERS]
+        located = [None if isinstance(cell, str) else cell for cell in cells]
+        if places:
+            for at, path in zip(places, self.listed_paths(column.iloc[places]), strict=True):
+                located[at] = str(path)
+        return located
+
+    def with_located(self, frame: pd.DataFrame, names: Collection[Hashable]) -> pd.DataFrame:
+        """The frame, with these columns of pictures `located`."""
+        keys = set(map(name_key, names))
+        frame = frame.copy(deep=False)
+        for name in frame:
+            if name_key(name) in keys:
+                frame[name] = pd.Series(np.fromiter(self.located(frame[name]), object), frame.index, object)
+        return frame
 
     def chunks(
         self,

@@ -12,8 +12,9 @@ from slopewise.assessment.result import Result
 from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.formats import size_when_read
-from slopewise.data.readers.pictures import USUAL_SIDE, choose_size
+from slopewise.data.readers.pictures import choose_size
 from slopewise.data.readers.tables import Spellings
+from slopewise.data.schema.kinds.encoded import BEST_FOR_PICTURES
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.optim import Optimizer
 from slopewise.engine.formulas.penalties import Penalty
@@ -108,6 +109,9 @@ def train(
     layers: str | Sequence[int] | None = None,
     width: float | None = None,
     weights: PathLike | None = None,
+    # Pretrained encoders of a table's columns
+    text_model: PathLike | None = None,
+    picture_model: PathLike | None = None,
     # The machine
     device: str = "cpu",
     precision: str | None = None,
@@ -130,6 +134,7 @@ def train(
     - `threshold`, `costs`: "auto" chooses the threshold on held-out rows, for the `costs` of a "false_positive" and
       a "false_negative", or else for `scoring`.
     - `sample_weight`, `exposure`: a column, which is then no input, or a number for each row.
+    - `weights`, `text_model`: pretrained networks for pictures and for text, by a Hugging Face name or a folder.
     - `by`: a column, or several, for whose segments the scores are also given.
     - `quick_rivals`: whether a quick linear rule and quick trees are scored on the same rows.
     - `out`, `report`, `out_of_fold`: files for the model, the page and the held-out predictions. None is written
@@ -148,6 +153,8 @@ def train(
     """
     arguments = given_only(
         seconds=seconds,
+        text_model=text_model,
+        picture_model=picture_model,
         epochs=epochs,
         batch_size=batch_size,
         learning_rate=learning_rate,
@@ -213,6 +220,8 @@ def train(
             source=source,
             targets=names_in(target),
             as_text=typed_as_text(kinds),
+            kinds=choice.kinds,
+            joins_pictures=choice.joins_pictures,
             task=task or choice.implied_task,
             out_of_core=_stays_on_disk(out_of_core, choice, source),
             time=time,
@@ -275,14 +284,15 @@ def _stays_on_disk(asked: bool | None, choice: ModelChoice, source: Source) -> b
 
 
 def _decoded(dataset: Dataset, choice: ModelChoice, job: Job) -> Dataset:
-    side = choice.image_size or (USUAL_SIDE if choice.weights else None)
-    size = choose_size(dataset.inputs, (side, side) if side else None)
-    if choice.weights:
-        return dataset.decoded(size._replace(channels=3), job.out_of_core)
+    preparation = choice.preparation()
+    sides = (choice.image_size, choice.image_size) if choice.image_size else None
+    if preparation:
+        return dataset.prepared(preparation, sides, job.out_of_core)
+    size = choose_size(dataset.inputs, sides)
     classes = len(set(dataset.truth.ravel().tolist())) if dataset.task == "classification" else 4
     if size.channels == 3 and len(dataset) < FEW_PHOTOS * classes and isinstance(choice.model, str):
         notify(
             f"{len(dataset):,} photos are few to learn from nothing. A pretrained network will probably do far better: "
-            "--model resnet18 --weights timm/resnet18.a1_in1k"
+            f"--weights {BEST_FOR_PICTURES}"
         )
     return dataset.decoded(size, job.out_of_core)

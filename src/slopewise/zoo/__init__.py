@@ -15,8 +15,9 @@ from slopewise.zoo.architectures import (
     vgg16,
     vgg19,
 )
+from slopewise.zoo.transformers import transformer, vit
 
 __all__ = [
     "alexnet", "densenet121", "densenet_bc", "lenet5", "mlp", "resnet18", "resnet20", "resnet34", "resnet50",
-    "vgg11", "vgg13", "vgg16", "vgg19",
+    "transformer", "vgg11", "vgg13", "vgg16", "vgg19", "vit",
 ]  # fmt: skip

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
+from slopewise.files.parts import Part
 from slopewise.nn import Layer, Sequential
 from slopewise.nn.scope import Parameter
+from slopewise.zoo import hub
 
 # How ImageNet's pictures were prepared for these weights, on a scale of 0 to 1.
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -21,6 +20,24 @@ IMAGENET_SIDE = 224
 THEIR_NAMES = {"scale": "weight", "shift": "bias", "mean": "running_mean", "variance": "running_var"}
 # With these changes, sorting the names of one kind of layer puts them in the order in which they run.
 RENAMED = {r"transition(\d+)": r"denseblock\1.z", "norm0": "a", "^classifier": "pre_logits"}
+
+
+@dataclass(frozen=True)
+class Framing(Part):
+    """How a picture is brought to a network's size, where its makers did so in a way of their own."""
+
+    margin: float | None  # it is resized to so many times the size, and cut to its centre; or with None, stretched
+    resampling: int  # Pillow's number for the filter
+
+
+@dataclass(frozen=True)
+class Preparation(Part):
+    """How pictures were prepared for some weights. The means and deviations are on a scale of 0 to 1."""
+
+    sides: tuple[int, int] = IMAGENET_SIDE, IMAGENET_SIDE
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    deviation: tuple[float, ...] = IMAGENET_DEVIATION
+    framing: Framing | None = None
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -33,9 +50,13 @@ class Pretrained(Sequential):
         object.__setattr__(self, "weights", weights)
         super().__init__(*layers)
 
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation()
+
     def load(self, parameters: Mapping[str, Parameter]) -> dict[str, np.ndarray]:
         """The initial value of each of these parameters. The file's output layer is left out."""
-        theirs = _read(_locate(self.weights))
+        theirs = hub.read_arrays(self.weights)
         waiting: dict[str, list[str]] = {"norm": [], "convolution": [], "dense": []}
         for module in sorted((name.removesuffix(".weight") for name in theirs if name.endswith(".weight")), key=_order):
             rank = theirs[f"{module}.weight"].ndim
@@ -75,28 +96,3 @@ def _order(module: str) -> list[str]:
     for pattern, replacement in RENAMED.items():
         module = re.sub(pattern, replacement, module)
     return [part.zfill(6) if part.isdigit() else part for part in re.split(r"(\d+)", module)]
-
-
-def _locate(weights: str) -> Path:
-    path = Path(weights).expanduser()
-    if path.exists():
-        return path / "model.safetensors" if path.is_dir() else path
-    if path.suffix == ".safetensors" or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", weights):
-        raise FileNotFoundError(
-            f"There is no file {weights}, nor is it a Hugging Face name like timm/resnet18.a1_in1k."
-        )
-    try:
-        import huggingface_hub
-    except ImportError as error:
-        raise ImportError(f"Downloading {weights} needs the hub extra: pip install 'slopewise[hub]'") from error
-    try:
-        return Path(huggingface_hub.hf_hub_download(weights, "model.safetensors"))
-    except Exception as error:  # the hub's client raises errors of several unrelated families
-        raise OSError(f"{weights} could not be downloaded from Hugging Face: {str(error).splitlines()[0]}") from error
-
-
-def _read(path: Path) -> dict[str, np.ndarray]:
-    try:
-        return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, TypeError) as error:
-        raise ValueError(f"{path} is not a safetensors file of float32 or float16 weights ({error}).") from error

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 from slopewise.data.forms import Encoded, Table, UserData
+from slopewise.data.schema.kinds.encoded import Encoders
 from slopewise.data.schema.schema import Kinds, Schema
+from slopewise.zoo.pretrained import Framing
 
 if TYPE_CHECKING:
     from slopewise.data.derived.columns import Derived
@@ -27,6 +29,8 @@ class Settings:
     weights: np.ndarray | None = None  # for each row; 0 for one that does not count
     sides: tuple[int, int] | None = None  # of images
     channels: int | None = None
+    framing: Framing | None = None
+    encoders: Encoders = Encoders()  # noqa: RUF009 - a tuple
     bins: int = 255
     threads: int = 1
     goal: Goal | None = None  # what derived columns are to help with; without one, none are added

@@ -47,7 +47,7 @@ class TableEncoding(Part):
         if is_sparse(table):
             return cls._for_sparse().fit(table, settings)
         counted = settings.counted
-        schema, parts = fit_parts(table, settings.kinds, counted)
+        schema, parts = fit_parts(table, settings.kinds, counted, settings.encoders)
         derived = None if cls.reads_all_levels else derive(schema, parts, settings.goal)
         if derived:
             parts = derived.apply(parts)

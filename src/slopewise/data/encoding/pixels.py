@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from slopewise.data.encoders.pictures import PictureEncoder
 from slopewise.data.encoding.contract import ColumnEncoding, Encoding, Settings, numbered_names
 from slopewise.data.encoding.flat import FlatEncoding
 from slopewise.data.encoding.scaling import SCALINGS, moments
@@ -27,6 +28,7 @@ from slopewise.data.readers.sizes import Size, tell_of_crop
 from slopewise.data.schema.parts import as_table
 from slopewise.errors import check_choice, check_whole, notify, quietly
 from slopewise.files.parts import Part
+from slopewise.zoo.pretrained import Framing, Preparation
 
 if TYPE_CHECKING:
     from slopewise.onnx.graph import Graph, Tensor
@@ -80,6 +82,7 @@ class ImageEncoding(Part):
     is_deep: bool = False  # training's pixels were not uint8, so deep pictures keep their own values
     pixel_range: tuple[float, float] | None = None  # the lowest and the highest pixel of training
     usual_peak: float | None = None  # the median, over training's images, of the pixel that is farthest from 0
+    framing: Framing | None = None
     schema: ClassVar[None] = None
     levels: ClassVar[tuple[int, ...]] = ()
     numbers: ClassVar[int] = 0
@@ -95,7 +98,7 @@ class ImageEncoding(Part):
         tell_of_crop([(height, width)] * count, sides, is_for_training=True)
         is_deep = images.dtype != np.uint8
         white = 1.0 if is_deep and images.min() >= 0 and images.max() <= 1 else 255.0
-        encoding = cls((sides[0], sides[1], settings.channels or channels), white, is_deep)
+        encoding = cls((sides[0], sides[1], settings.channels or channels), white, is_deep, framing=settings.framing)
         with quietly():
             pixels = encoding.transform(images, "")
         lows, highs, peaks = _extremes(pixels)
@@ -105,7 +108,7 @@ class ImageEncoding(Part):
     @property
     def decoding(self) -> Decoding:
         """How new pictures become pixels like those of training."""
-        return Decoding(Size(*self.example), self.is_deep, self.white, is_for_model=True)
+        return Decoding(Size(*self.example), self.is_deep, self.white, is_for_model=True, framing=self.framing)
 
     @property
     def shades(self) -> tuple[float, float]:
@@ -209,7 +212,7 @@ class ImageEncoding(Part):
 def decoding_for_training(pictures: list[Picture], settings: Settings) -> Decoding:
     """The size and the scale that suit these pictures, where the settings leave them open."""
     size = choose_size(pictures, settings.sides)
-    return choose_decoding(pictures, size._replace(channels=settings.channels or size.channels))
+    return choose_decoding(pictures, size._replace(channels=settings.channels or size.channels), settings.framing)
 
 
 def _extremes(images: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -239,24 +242,36 @@ def normalization(images: np.ndarray, rows: np.ndarray, scaling: str | None) -> 
 
 @dataclass(frozen=True, eq=False)
 class PixelRows(Part):
-    """Images for a family that reads tables, to which each is a row of pixels."""
+    """Images for a family that reads tables, to which each is a row of pixels, or of an encoder's features."""
 
     images: ImageEncoding
     table: ColumnEncoding
+    encoder: PictureEncoder | None = None
     schema: ClassVar[None] = None
+    levels: ClassVar[tuple[int, ...]] = ()
 
     @classmethod
     def fit(
         cls, table: Table, settings: Settings, inner: type[ColumnEncoding] = FlatEncoding
     ) -> tuple[PixelRows, Encoded]:
-        """`table` is a result of `as_images`, and `inner` encodes its rows of pixels."""
+        """`table` is a result of `as_images`, and `inner` encodes its rows."""
+        encoder = settings.encoders.for_pictures()
+        if encoder:
+            settings = settings_for(encoder.preparation, settings)
         images, pixels = ImageEncoding.fit(table, settings)
-        encoding, inputs = inner.fit(as_table(pixels.reshape(len(pixels), -1)), settings)
-        return cls(images, encoding), inputs
+        encoding, inputs = inner.fit(as_table(_rows_of(pixels, images, encoder)), settings)
+        return cls(images, encoding, encoder), inputs
+
+    @property
+    def numbers(self) -> int:
+        return self.encoder.width if self.encoder else math.prod(self.images.example)
+
+    @property
+    def example(self) -> tuple[int, int, int]:
+        return 1, 1, self.numbers
 
     def transform(self, X: UserData, owner: str) -> Encoded:
-        pixels = self.images.transform(X, owner)
-        return self.table.transform(pixels.reshape(len(pixels), -1), owner)
+        return self.table.transform(_rows_of(self.images.transform(X, owner), self.images, self.encoder), owner)
 
     def output_names(self) -> list[str]:
         return self.table.output_names()
@@ -265,8 +280,29 @@ class PixelRows(Part):
         return self.images.blank_rows(count)
 
     def to_onnx(self, graph: Graph) -> Tensor:
+        if self.encoder:
+            raise ValueError("A model with a picture_model cannot be exported to ONNX. A network with its weights can.")
         pixels = self.images.to_onnx(graph).apply("Flatten").cast(np.float64)
         return self.table.onnx_from(graph, [pixels], [])
+
+
+def settings_for(preparation: Preparation, settings: Settings) -> Settings:
+    """Those of pictures for a pretrained network. A size that was given wins."""
+    return replace(settings, sides=settings.sides or preparation.sides, channels=3, framing=preparation.framing)
+
+
+def features_of_images(X: np.ndarray, encoder: PictureEncoder) -> np.ndarray:
+    images, pixels = ImageEncoding.fit(X, settings_for(encoder.preparation, Settings()))
+    return _rows_of(pixels, images, encoder)
+
+
+def _rows_of(pixels: np.ndarray, images: ImageEncoding, encoder: PictureEncoder | None) -> np.ndarray:
+    if encoder is None:
+        return pixels.reshape(len(pixels), -1)
+    black, white = images.shades
+    if images.is_deep:
+        pixels = ((pixels - black) * (255 / (white - black))).astype(np.float32)
+    return encoder.of_pixels(pixels)
 
 
 def images_of(encoding: Encoding) -> ImageEncoding | None:

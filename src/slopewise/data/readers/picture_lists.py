@@ -9,14 +9,17 @@ from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path, PurePath
 
 import pandas as pd
+from PIL import Image
 
 from slopewise.data.forms import is_sparse_frame
 from slopewise.data.readers.folders import SUFFIXES, is_clutter, name_folders, split_of
+from slopewise.data.readers.pictures import is_picture
 from slopewise.errors import notify, quietly
 
 # The table may lie in a home folder, so the search has bounds.
 MOST_LEVELS = 3
 MOST_FOLDERS = 5_000
+SAMPLE = 20  # rows that show what a column holds
 
 Homes = dict[str, list[Path]]  # for each listed name that was found, the folders that it may be relative to
 
@@ -25,12 +28,26 @@ def path_column(frame: pd.DataFrame) -> Hashable | None:
     """The name of the column that lists picture files, or None."""
     if is_sparse_frame(frame):
         return None
-    for name, column in frame.head(20).items():
-        cells = column.dropna().tolist()
-        if cells and all(isinstance(cell, str) and cell.strip().lower().endswith(SUFFIXES) for cell in cells):
+    for name, column in frame.head(SAMPLE).items():
+        if _are_paths(column.dropna().tolist()):
             label: Hashable = name
             return label
     return None
+
+
+def _are_paths(cells: list[object]) -> bool:
+    return bool(cells) and all(isinstance(cell, str) and cell.strip().lower().endswith(SUFFIXES) for cell in cells)
+
+
+def holds_pictures(column: pd.Series) -> bool:
+    """Whether its first filled cells are paths of pictures, or pictures themselves."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    cells = [cell for cell in column.dropna().head(10 * SAMPLE).tolist() if not isinstance(cell, str) or cell.strip()]
+    are_pictures = [
+        isinstance(cell, Image.Image) or _are_paths([os.fspath(cell)]) for cell in cells if is_picture(cell)
+    ]
+    return 2 * sum(are_pictures) > len(cells) and "://" not in str(cells[0])
 
 
 def listed_paths(column: pd.Series, table: Path) -> list[Path]:

@@ -20,6 +20,7 @@ from slopewise.data.readers.sizes import Sides, Size
 from slopewise.errors import notify
 from slopewise.host.cores import available_cores
 from slopewise.host.memory import check_memory
+from slopewise.zoo.pretrained import Framing
 
 # Others are left out because Pillow hands them to outside programs, or they are seldom pictures.
 FORMATS = "JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF"
@@ -43,6 +44,7 @@ class Decoding:
     is_deep: bool = False
     white: float = 255.0  # of an 8-bit picture among deep ones: 255, or 1 for a model of floats between 0 and 1
     is_for_model: bool = False  # the size was chosen for other pictures, so a notice says if it cuts these
+    framing: Framing | None = None  # a pretrained network's own way to its size
 
     @property
     def dtype(self) -> np.dtype:
@@ -126,10 +128,23 @@ def _extent(picture: Picture, depth: Depth) -> Extent:
     return Extent(depth, float(values.min()), float(values.max()))
 
 
-def _as_bytes(picture: Picture, size: Size) -> tuple[np.ndarray, Original]:
+def _framed(image: Image.Image, size: Size, framing: Framing) -> Image.Image:
+    """To the pixel as the transformers library does it."""
+    if framing.margin is None:
+        return image.resize((size.width, size.height), framing.resampling)
+    factor = framing.margin * max(size.width / image.width, size.height / image.height)
+    width, height = (int(factor * side + 1e-6) for side in image.size)
+    if width * height > MOST_PIXELS:
+        raise ValueError(f"at {image.width}x{image.height} pixels, it is too long and thin")
+    left = (width - size.width) // 2
+    top = (height - size.height) // 2
+    return image.resize((width, height), framing.resampling).crop((left, top, left + size.width, top + size.height))
+
+
+def _as_bytes(picture: Picture, size: Size, framing: Framing | None) -> tuple[np.ndarray, Original]:
     with _opened(picture) as opened:
         depth = _depth_of_opened(picture, opened)
-        if opened is not picture:
+        if opened is not picture and framing is None:
             opened.draft(None, (2 * max(size[:2]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
         image = ImageOps.exif_transpose(opened)
     lost_values = None if depth is Depth.BYTES else _extent(picture, depth)
@@ -139,7 +154,9 @@ def _as_bytes(picture: Picture, size: Size) -> tuple[np.ndarray, Original]:
     elif image.has_transparency_data:  # what is transparent shows the white of a page
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if size.channels == 1 else "RGB")
-    if image.size != (size.width, size.height):
+    if framing:
+        image = _framed(image, size, framing)
+    elif image.size != (size.width, size.height):
         image = ImageOps.fit(image, (size.width, size.height), Image.Resampling.BICUBIC)
     return np.asarray(image).reshape(size), original
 
@@ -147,10 +164,10 @@ def _as_bytes(picture: Picture, size: Size) -> tuple[np.ndarray, Original]:
 def decode(picture: Picture, decoding: Decoding) -> tuple[np.ndarray, Original]:
     """The largest central part that has the wanted proportions, resized."""
     if not decoding.is_deep:
-        return _as_bytes(picture, decoding.size)
+        return _as_bytes(picture, decoding.size, decoding.framing)
     depth = _depth(picture)
     if depth is Depth.BYTES:
-        pixels, original = _as_bytes(picture, decoding.size)
+        pixels, original = _as_bytes(picture, decoding.size, decoding.framing)
         return pixels * np.float32(decoding.white / 255), original
     values = _own_values(picture)
     if decoding.white == 1 and depth is Depth.WHOLE and values.max() > 1:
@@ -202,12 +219,12 @@ def choose_size(pictures: Sequence[Picture], sides: Sides | None = None) -> Size
     return Size(*sides, max(size.channels for size in measured))
 
 
-def choose_decoding(pictures: Sequence[Picture], size: Size) -> Decoding:
+def choose_decoding(pictures: Sequence[Picture], size: Size, framing: Framing | None = None) -> Decoding:
     """One scale for a set to train on. Deep pictures keep their values, unless the set's types agree only on white."""
     found, _ = for_each(pictures, lambda at: (pictures[at], _depth(pictures[at])))
     deep = [(picture, depth) for picture, depth in found if depth is not Depth.BYTES]
     if len({depth for _, depth in found}) <= 1:
-        return Decoding(size, is_deep=bool(deep))
+        return Decoding(size, is_deep=bool(deep), framing=framing)
     extents, _ = for_each([picture for picture, _ in deep], lambda at: _extent(*deep[at]))
     unsuited = [extent for extent in _by_depth(extents) if not extent.suits_eight_bits]
     if unsuited and len(deep) < len(found):
@@ -216,7 +233,7 @@ def choose_decoding(pictures: Sequence[Picture], size: Size) -> Decoding:
             f"{unsuited[0].low:g} to {unsuited[0].high:g}. Each keeps its own values. If their units differ, save them "
             "all at one depth."
         )
-    return Decoding(size, is_deep=bool(unsuited))
+    return Decoding(size, is_deep=bool(unsuited), framing=framing)
 
 
 def _by_depth(extents: Sequence[Extent]) -> list[Extent]:
@@ -242,7 +259,7 @@ def decode_all(pictures: Sequence[Picture], decoding: Decoding | Size) -> tuple[
         return original
 
     originals, failures = for_each(pictures, work)
-    if chosen.is_for_model:
+    if chosen.is_for_model and not (chosen.framing and chosen.framing.margin is None):
         shapes = [original.sides for original in originals]
         sizes.tell_of_crop(shapes, (size.height, size.width), is_for_training=False)
     _tell_of_lost_contrast([original.lost_values for original in originals if original.lost_values])

@@ -17,6 +17,7 @@ from slopewise.data.schema.kinds.text import count_words
 from slopewise.errors import notify
 
 LEAST_IDENTIFIED_ROWS = 12  # among fewer, distinct values say nothing
+UNUSED_KINDS = "ignored", "identifier", "constant", "empty"
 LEAST_AMOUNTS = 6  # different ones; fewer, such as "36 months" and "60 months", do as well as levels
 _IDENTIFIER_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid|key|index|idx|no|nr|number)|(id|unnamed|row)( .*)?|.*(user|customer)id"
@@ -33,7 +34,7 @@ class Guess(NamedTuple):
 def fit_column(cells: Cells, kind: str | None = None) -> Column:
     """A fitted column of the given kind, or else of the kind that the cells suggest."""
     kind = kind or guess_kind(cells).kind
-    if kind in ("ignored", "identifier", "constant", "empty"):
+    if kind in UNUSED_KINDS:
         return IgnoredColumn(str(cells.name), reason="asked" if kind == "ignored" else kind)
     column = KINDS[kind].fit(cells)
     if isinstance(column, CategoryColumn | TextColumn) and not column.output_names():

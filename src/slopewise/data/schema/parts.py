@@ -11,9 +11,12 @@ from sklearn.utils import check_array
 
 from slopewise.data.cells import Cells
 from slopewise.data.forms import NamedMatrix, Table, UserData, unmasked
+from slopewise.data.readers.pictures import is_picture
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
+from slopewise.data.schema.kinds.encoded import Encoders, PictureColumn
 from slopewise.data.schema.schema import Kinds, Schema, as_frame
+from slopewise.data.spelling import name_key
 from slopewise.data.views import FramePart, Numbers, SideBySide, column_of
 from slopewise.errors import quietly
 from slopewise.host.filters import filters_lock, one_at_a_time
@@ -130,7 +133,9 @@ def _parts(schema: Schema | None, table: Table, is_new: bool) -> Parts:
 
 
 @one_at_a_time
-def fit_parts(table: Table, kinds: Kinds | None, counted: np.ndarray | None = None) -> tuple[Schema | None, Parts]:
+def fit_parts(
+    table: Table, kinds: Kinds | None, counted: np.ndarray | None = None, encoders: Encoders | None = None
+) -> tuple[Schema | None, Parts]:
     """The schema of a result of `as_table`, or None for an array of numbers; and its parts.
 
     The schema is fitted on the `counted` rows, if they are given.
@@ -139,9 +144,11 @@ def fit_parts(table: Table, kinds: Kinds | None, counted: np.ndarray | None = No
         table = pd.DataFrame(table)
     schema = None
     if isinstance(table, FramePart):
-        schema = Schema.fit(table.frame, kinds, rows=table.rows if counted is None else table.rows[counted])
+        schema = Schema.fit(
+            table.frame, kinds, rows=table.rows if counted is None else table.rows[counted], encoders=encoders
+        )
     elif isinstance(table, pd.DataFrame):
-        schema = Schema.fit(table, kinds, rows=counted)
+        schema = Schema.fit(table, kinds, rows=counted, encoders=encoders)
     return schema, _parts(schema, table, is_new=False)
 
 
@@ -154,8 +161,26 @@ def parts_again(schema: Schema | None, numbers: int, X: UserData) -> Parts:
         return read_parts(schema, numbers, X, "")
 
 
+def _with_gaps_beside_pictures(schema: Schema, X: UserData) -> UserData:
+    """Bare pictures, or a table with no other column that the model reads, become a whole table."""
+    if is_picture(X):
+        return schema.around_pictures([X])
+    if isinstance(X, list | tuple | pd.Series | np.ndarray) and len(X):
+        first = next(iter(X))
+        if is_picture(first) or np.ndim(first) > 1:
+            return schema.around_pictures(list(X))
+    if isinstance(X, pd.DataFrame) and len(schema.used) > 1:
+        keys = {name_key(column.name) for column in schema.used}
+        present = [name for name in X if name_key(name) in keys]
+        if list(map(name_key, present)) == [name_key(schema.of_kind(PictureColumn)[0].name)]:
+            return schema.around_pictures(X[present[0]].tolist())
+    return X
+
+
 def read_parts(schema: Schema | None, numbers: int, X: UserData, owner: str) -> Parts:
     """The parts of new rows. Columns without names are taken in the order of training."""
+    if schema and schema.of_kind(PictureColumn):
+        X = _with_gaps_beside_pictures(schema, X)
     table = as_table(X.whole() if isinstance(X, FramePart) else X)
     if schema is None and type(table) is np.ndarray and table.shape[1] == numbers:
         return Parts(table)

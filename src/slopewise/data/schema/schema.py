@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,14 +12,24 @@ import pandas as pd
 
 from slopewise.data.cells import Cells
 from slopewise.data.conventions import Conventions
+from slopewise.data.encoders.texts import TextEncoder
 from slopewise.data.forms import UserData
 from slopewise.data.names import find_column, names_as_text
+from slopewise.data.readers.picture_lists import holds_pictures
 from slopewise.data.schema.columns import UNREPEATED, Column, IgnoredColumn
-from slopewise.data.schema.inference import fit_column
+from slopewise.data.schema.inference import fit_column, guess_kind
 from slopewise.data.schema.kinds import KINDS, DateColumn, NumberColumn
+from slopewise.data.schema.kinds.encoded import (
+    BEST_FOR_PICTURES,
+    EncodedColumn,
+    EncodedTextColumn,
+    Encoders,
+    PictureColumn,
+)
 from slopewise.data.spelling import name_key
 from slopewise.errors import check_choice, notify, suggestion
 from slopewise.files.parts import Part
+from slopewise.text import listed
 
 Kind = TypeVar("Kind", bound=Column)
 Kinds = Mapping[Any, str]  # by a column's name, which in a frame may be anything, or by its number
@@ -50,7 +60,11 @@ class Schema(Part):
 
     @staticmethod
     def fit(
-        frame: pd.DataFrame, kinds: Kinds | None = None, may_be_empty: bool = False, rows: np.ndarray | None = None
+        frame: pd.DataFrame,
+        kinds: Kinds | None = None,
+        may_be_empty: bool = False,
+        rows: np.ndarray | None = None,
+        encoders: Encoders | None = None,
     ) -> Schema:
         """`rows` are the positions of those to learn from, if not all."""
         if frame.columns.has_duplicates:
@@ -65,7 +79,7 @@ class Schema(Part):
             column = frame[name] if rows is None else frame[name].iloc[rows]
             return Cells(column.rename(named[name]), conventions)
 
-        columns = [fit_column(cells_of(name), given.get(name)) for name in frame]
+        columns = _fit_columns(cells_of, {name: given.get(name) for name in frame}, encoders or Encoders())
         schema = Schema(tuple(columns), conventions.has_header)
         if not schema.used:
             # With nothing else to learn from, a column that counts up is the input, not an identifier.
@@ -97,6 +111,21 @@ class Schema(Part):
     @property
     def identifiers(self) -> list[str]:
         return [column.name for column in self.of_kind(IgnoredColumn) if column.reason == "identifier"]
+
+    @property
+    def encoders(self) -> Encoders:
+        """The names of those that it uses."""
+        return Encoders(**{column.kind: column.encoder.name for column in self.of_kind(EncodedColumn)})
+
+    def around_pictures(self, pictures: Sequence[object]) -> pd.DataFrame:
+        """A table for pictures that come with no other columns."""
+        first, *_ = self.of_kind(PictureColumn)
+        frame = pd.DataFrame(None, range(len(pictures)), list(self.kinds), object)
+        frame[first.name] = np.fromiter(pictures, object, len(pictures))
+        others = [repr(column.name) for column in self.used if column is not first]
+        if others:
+            notify(f"The pictures come without {listed(others[:MOST_LISTED])}, which therefore count as gaps.")
+        return frame
 
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         return [column for column in self.columns if isinstance(column, kind)]
@@ -131,6 +160,40 @@ class Schema(Part):
         return replace(conventions, decimal=decimal, date_format=date_format).attach(frame.copy(deep=False))
 
 
+def _fit_columns(
+    cells_of: Callable[[Hashable], Cells], kinds: Mapping[Hashable, str | None], encoders: Encoders
+) -> list[Column]:
+    """Those that need an encoder come last, since how many features they keep depends on whether they are alone."""
+    columns: dict[Hashable, Column] = {}
+    waiting = {}
+    for name, given in kinds.items():
+        cells = cells_of(name)
+        kind = given or ("picture" if encoders.picture and holds_pictures(cells.series) else guess_kind(cells).kind)
+        if kind == "picture" or (kind == "text" and encoders.text):
+            waiting[name] = kind
+        else:
+            columns[name] = fit_column(cells, kind)
+    is_alone = len(waiting) == 1 and all(isinstance(column, IgnoredColumn) for column in columns.values())
+    for name, kind in waiting.items():
+        columns[name] = _encoded(cells_of(name), kind, encoders, is_alone)
+    for kind, name in encoders._asdict().items():
+        if name and kind not in waiting.values():
+            notify(f"No column is of the kind {kind}, so {name} is not used. Name one with --kind COLUMN={kind}.")
+    return [columns[name] for name in kinds]
+
+
+def _encoded(cells: Cells, kind: str, encoders: Encoders, is_alone: bool) -> EncodedColumn:
+    if kind == "text" and encoders.text:
+        return EncodedTextColumn.through(TextEncoder.named(encoders.text), cells, is_alone)
+    encoder = encoders.for_pictures()
+    if encoder is None:
+        raise ValueError(
+            f"Column {cells.name!r} is of pictures, which need a pretrained network: --weights {BEST_FOR_PICTURES} "
+            "(picture_model= in Python)."
+        )
+    return PictureColumn.through(encoder, cells, is_alone)
+
+
 def _describe_unused(columns: list[IgnoredColumn]) -> str:
     words = {"asked": "is ignored", "identifier": "looks like an identifier", UNREPEATED: "has nothing that repeats"}
     causes = [f"{each.name!r} {words.get(each.reason, f'is {each.reason}')}" for each in columns[:MOST_LISTED]]
@@ -143,11 +206,11 @@ def _describe_unused(columns: list[IgnoredColumn]) -> str:
 
 
 def _describe_absent(absent: list[str], spare: list[Hashable]) -> str:
-    listed = [repr(name) for name in absent[:MOST_LISTED]]
+    names = [repr(name) for name in absent[:MOST_LISTED]]
     if len(absent) > MOST_LISTED:
-        listed.append("...")
+        names.append("...")
     noun = "columns" if len(absent) > 1 else "column"
-    message = f"The table is missing the {noun} {', '.join(listed)}, which the model was trained on."
+    message = f"The table is missing the {noun} {', '.join(names)}, which the model was trained on."
     hint = suggestion(absent[0], spare)
     if hint.startswith("Did"):
         return f"{message} {hint}"

@@ -99,6 +99,33 @@ class Interpreter:
         parts = [self.xp.tensordot(seen, gradient, [(0, 1, 2)] * 2) for seen in self._taps(x, operation.window)]
         return self.xp.stack(parts).reshape(shape)
 
+    def _by_head(self, x: Array, heads: int) -> Array:
+        """(rows, heads, pixels, a head's channels)."""
+        return x.reshape(len(x), -1, heads, x.shape[3] // heads).swapaxes(1, 2)
+
+    def _times(self, a: Array, b: Array) -> Array:
+        return a @ b
+
+    def Compare(self, operation: op.Compare, shape: Shape, a: Array, b: Array) -> Array:
+        return self._times(self._by_head(a, operation.heads), self._by_head(b, operation.heads).swapaxes(2, 3))
+
+    def Mix(self, operation: op.Mix, shape: Shape, shares: Array, x: Array) -> Array:
+        mixed = self._times(
+            shares.swapaxes(2, 3) if operation.transposed else shares, self._by_head(x, shares.shape[1])
+        )
+        return mixed.swapaxes(1, 2).reshape(shape)
+
+    def _row_numbers(self, numbers: Array, rows: int) -> Array:
+        return self.xp.clip(self.xp.nan_to_num(numbers[..., 0]), 0, rows - 1).astype(self.xp.int32)
+
+    def Lookup(self, operation: op.Lookup, shape: Shape, numbers: Array, vectors: Array) -> Array:
+        return vectors[:, 0, 0][self._row_numbers(numbers, len(vectors))]
+
+    def LookupGradient(self, operation: op.LookupGradient, shape: Shape, numbers: Array, gradient: Array) -> Array:
+        totals = self.xp.zeros((shape.rows, shape.channels), self.dtype)
+        self.xp.add.at(totals, self._row_numbers(numbers, shape.rows), gradient)
+        return totals.reshape(shape)
+
     def Pool(self, operation: op.Pool, shape: Shape, x: Array) -> Array:
         if operation.function == "sum":
             return sum(self._taps(x, operation.window))

@@ -174,6 +174,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "multiply": operator.mul,
     "divide": operator.truediv,
     "negative": operator.neg,
+    "positive": lambda x: x,
     "less": _comparison("olt"),
     "less_equal": _comparison("ole"),
     "equal": _comparison("oeq"),

@@ -175,6 +175,33 @@ class ConvolutionFilterGradient(Operation):
 
 
 @dataclass(frozen=True)
+class Compare(Operation):
+    """(a, b) -> the product of each pixel of a with each pixel of b: (rows, heads, pixels, pixels).
+
+    The heads take equal parts of the channels.
+    """
+
+    heads: int
+
+
+@dataclass(frozen=True)
+class Mix(Operation):
+    """(shares, x) -> for each head, its matrix of shares times its channels of x's pixels."""
+
+    transposed: bool = False
+
+
+@dataclass(frozen=True)
+class Lookup(Operation):
+    """(numbers, matrix) -> for each pixel, the matrix's row of that number, held inside the matrix."""
+
+
+@dataclass(frozen=True)
+class LookupGradient(Operation):
+    """(numbers, gradient of y) -> gradient of the matrix."""
+
+
+@dataclass(frozen=True)
 class Pool(Operation):
     """(x) -> each window's "sum", "max", or "choice": the number of the first tap that holds the maximum."""
 

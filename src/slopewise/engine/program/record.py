@@ -7,7 +7,7 @@ from typing import Any
 
 from slopewise.engine.program import operations as op
 from slopewise.engine.program.operations import SCALAR, Shape, Window, matrix
-from slopewise.engine.program.values import Operand, Value, as_number, constant
+from slopewise.engine.program.values import Operand, Value, as_number, constant, elementwise
 
 
 def _require(holds: bool, what: str, *values: Value) -> None:
@@ -35,6 +35,11 @@ def uniform(key: Value, stream: int, shape: Shape, first: int = 0) -> Value:
 def shared(x: Value, add: Callable[[Any], None], is_final: bool) -> Value:
     _require(x.shape.pixels == 1, "A sum over processes", x)
     return Value(op.Shared(add, is_final), (x,), x.shape)
+
+
+def kept(x: Operand) -> Value:
+    """The same numbers. A back end should store them, rather than all that they are computed from."""
+    return elementwise("positive", x)
 
 
 def broadcast(x: Operand, shape: Shape) -> Value:
@@ -79,6 +84,28 @@ def convolution_gradients(x: Value, filters: Value, gradient: Value, window: Win
         Value(op.ConvolutionInputGradient(window), (gradient, filters), x.shape),
         Value(op.ConvolutionFilterGradient(window), (x, gradient), filters.shape),
     )
+
+
+def compare(a: Value, b: Value, heads: int) -> Value:
+    _require(a.shape == b.shape and a.shape.channels % heads == 0, "A comparison of pixels", a, b)
+    return Value(op.Compare(heads), (a, b), Shape(a.shape.rows, heads, a.shape.pixels, a.shape.pixels))
+
+
+def mix(shares: Value, x: Value, transposed: bool = False) -> Value:
+    rows, heads, *sides = shares.shape
+    fits = (rows, *sides) == (x.shape.rows, x.shape.pixels, x.shape.pixels) and x.shape.channels % heads == 0
+    _require(fits, "A mixture of pixels", shares, x)
+    return Value(op.Mix(transposed), (shares, x), x.shape)
+
+
+def lookup(numbers: Value, vectors: Value) -> Value:
+    _require(numbers.shape.channels == 1 and isinstance(vectors.operation, op.State), "A lookup", numbers, vectors)
+    return Value(op.Lookup(), (numbers, vectors), numbers.shape._replace(channels=vectors.shape.channels))
+
+
+def lookup_gradient(numbers: Value, vectors: Value, gradient: Value) -> Value:
+    _require(gradient.shape == lookup(numbers, vectors).shape, "A lookup's gradient", numbers, vectors, gradient)
+    return Value(op.LookupGradient(), (numbers, gradient), vectors.shape)
 
 
 def pool(function: str, x: Value, window: Window) -> Value:

@@ -16,10 +16,10 @@ from slopewise.engine.formulas.losses import Loss, Perceptron
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
 from slopewise.errors import check_choice, check_number, check_whole, given_or, is_auto, notify
+from slopewise.estimator import alpha_path
 from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Lesson
 from slopewise.estimator.tabular import TableEstimator
-from slopewise.families.linear import alpha_path
 from slopewise.files.parts import Part
 from slopewise.host.forks import import_late
 from slopewise.solvers.linear.design import Design

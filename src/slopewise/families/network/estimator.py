@@ -31,8 +31,8 @@ from slopewise.estimator.regression import Regressor
 from slopewise.estimator.resuming import Resumable, open_checkpoints
 from slopewise.families.network import recipes, table_recipes, unseen
 from slopewise.families.network.augmentation import Augmentation
+from slopewise.families.network.frozen import NetworkWithHead
 from slopewise.families.network.inputs import InputRules, NetworkEncoding, encode_all
-from slopewise.families.network.mean import NetworkMean
 from slopewise.families.network.members import Member
 from slopewise.families.network.network import Network
 from slopewise.families.network.setup import create_networks
@@ -47,6 +47,7 @@ from slopewise.validation.calibration import calibrate
 from slopewise.validation.judging import Judge
 from slopewise.validation.predictor import Traits
 from slopewise.validation.trials import Contest
+from slopewise.zoo.pretrained import Pretrained
 
 FEW_STEPS = 200
 
@@ -70,7 +71,7 @@ class _FittedAttributes:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
+class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
     network: nn.Layer | str = "auto"
     optimizer: Optimizer | str = "auto"
     learning_rate: float | str = "auto"
@@ -137,7 +138,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
         return self.scaling is not None and self._last_activation() is None
 
     def _input_rules(self) -> InputRules:
-        return InputRules(self.network, self.scaling, self.kinds, self.image_size)
+        return InputRules(self.network, self.scaling, self.kinds, self.image_size, self._encoders)
 
     def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
         weights = examples.weights_of_all()
@@ -159,6 +160,14 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
     def _learn(self, lesson: Lesson) -> None:
         lesson = self._with_sound_means(lesson)
         recipe = self._recipe_for(lesson)
+        if self._leaves_a_convex_problem(lesson, recipe):
+            recipe.update(loss=self._resolved_loss(lesson.call.exposure is not None))
+            lesson = replace(lesson, loss=self._targets.adapt(recipe.loss))
+            self._networks = self._new_networks(lesson, recipe)
+            self._sharpness = 1.0
+            if self._can_solve(lesson, self._networks[0]):
+                self._solve_head(lesson, recipe)
+                return
         lesson = self._agreed(replace(lesson, loss=self._targets.adapt(recipe.loss)))
         fraction = None if lesson.call.is_incremental or lesson.validation else recipe.validation_fraction
         portions = self._unseen_portions(lesson, fraction, recipe)
@@ -167,7 +176,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
         can_calibrate = validates and type(lesson.loss) in (losses.Logistic, losses.Softmax)
         recipe.calibrate = bool(recipe.calibrate) and can_calibrate
         if not lesson.continues:
-            self._networks = self._new_networks(lesson, recipe)
+            self._networks = self._new_networks(lesson, recipe, portions)
             self._sharpness = 1.0
         if lesson.journal:
             tables = [each.inputs for each in Portion(lesson.examples, lesson.validation).sets]
@@ -178,8 +187,21 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
         starts = [copy.deepcopy(each.state()) for each in self._networks] if lesson.is_warm else []
         earlier_epochs = self._epochs_done() if lesson.is_warm else 0
         self._learn_from(replace(lesson, budget=lesson.budget.part(0.5)), recipe, portions)
-        networks = [Network.from_state(state) for state in starts] or self._new_networks(lesson, recipe)
+        networks = [Network.from_state(state) for state in starts] or self._new_networks(
+            lesson, recipe, [Portion(lesson.examples)] * recipe.n_members
+        )
         self._train_on_all_rows(lesson, networks, (self.best_epoch_ or self._epochs_done()) - earlier_epochs)
+
+    def _leaves_a_convex_problem(self, lesson: Lesson, recipe: Bunch) -> bool:
+        """Whether all of phi is frozen, and the user has said nothing of descent."""
+        descent = self.optimizer, self.epochs, self.learning_rate, self.schedule, self.batch_size
+        is_one_fit = not (lesson.continues or lesson.journal or lesson.call.is_incremental) and recipe.n_members == 1
+        return (
+            recipe.freeze == recipes.count_layers(recipe.network) > 0
+            and is_one_fit
+            and not recipe.augment
+            and all(map(is_auto, descent))
+        )
 
     def _with_sound_means(self, lesson: Lesson) -> Lesson:
         """To other rows than their own, the means by level are a column like any other, and stay as they are."""
@@ -194,9 +216,15 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkMean):
         self._averaged_keys = np.empty(0, np.uint32) if is_blank else unseen.sketch_of(lesson.examples)
         return replace(lesson, has_own_means=not is_blank)
 
-    def _new_networks(self, lesson: Lesson, recipe: Bunch) -> list[Network]:
+    def _new_networks(self, lesson: Lesson, recipe: Bunch, portions: Sequence[Portion] = ()) -> list[Network]:
+        """Those that are to tune pretrained layers on these portions start from the best output layer."""
         placement = self._placement(recipe.n_members)
-        return create_networks(recipe, self._inputs, self._targets, self._last_activation(), lesson, placement)
+        networks = create_networks(recipe, self._inputs, self._targets, self._last_activation(), lesson, placement)
+        if isinstance(recipe.network, Pretrained) and recipe.freeze < len(recipe.network.layers):
+            for network, portion in zip(networks, portions, strict=False):
+                if self._can_solve(lesson, network):
+                    self._start_from_head(lesson, network, portion.training)
+        return networks
 
     def _learn_from(self, lesson: Lesson, recipe: Bunch, portions: list[Portion]) -> None:
         portions = self._with_own_means(lesson, portions)

@@ -11,6 +11,7 @@ from slopewise.families.network.augmentation import Augmentation
 from slopewise.families.network.situation import Situation
 from slopewise.zoo.architectures import normalized
 from slopewise.zoo.pretrained import Pretrained
+from slopewise.zoo.vision import PretrainedTransformer
 
 EXAMPLES_SEEN = 500_000  # in a whole training, unless that would take very many epochs or very few
 FEW_FOR_FINE_TUNING = 2_000
@@ -33,9 +34,12 @@ def for_given(network: nn.Layer, situation: Situation, freeze: object = "auto") 
     }
     if isinstance(network, Pretrained):
         is_frozen = freeze is True or freeze in (-1, len(network.layers))
-        if is_frozen or (is_auto(freeze) and situation.rows < FEW_FOR_FINE_TUNING):
+        # To tune a transformer costs many times what its features do, and gains little on them.
+        is_transformer = isinstance(network, PretrainedTransformer)
+        if is_frozen or (is_auto(freeze) and (is_transformer or situation.rows < FEW_FOR_FINE_TUNING)):
             return recipe | {"freeze": True, "learning_rate": 0.03}  # the output layer alone takes long steps
-        return recipe | {"learning_rate": 0.001, "epochs": situation.epochs_for(100, batch_size, 4, 10)}
+        rate = 2e-5 if is_transformer else 0.001
+        return recipe | {"learning_rate": rate, "epochs": situation.epochs_for(100, batch_size, 4, 10)}
     parameters = network.count_parameters(situation.encoding.example)
     if parameters > 200_000 and "BatchNorm" not in repr(network):  # nothing keeps a deep network's signals in bounds
         recipe["learning_rate"] = 0.0005

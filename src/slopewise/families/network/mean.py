@@ -14,6 +14,8 @@ from slopewise.errors import check_choice, is_auto, notify, suggestion
 from slopewise.estimator.ensemble import Ensemble
 from slopewise.families.network.network import BATCH_SIZES, Network, Placement
 from slopewise.training.ranks import Ranks, world
+from slopewise.validation.predictor import Curve, PenaltyCurve
+from slopewise.zoo.pretrained import Pretrained
 
 if TYPE_CHECKING:
     from slopewise.onnx.graph import Tensor
@@ -85,7 +87,10 @@ class NetworkMean(_FittedAttributes, Ensemble):
         placement = self._networks[0].placement
         is_placed = inputs.shape[0] == 1 and placement is not None and placement.device == self.device
         networks = self._networks if is_placed else self._placed()
-        total = networks[0].evaluate(inputs).astype(np.float64)
+        first = networks[0]
+        if isinstance(first.architecture.phi, Pretrained) and self.recipe_.get("solver"):
+            return first.evaluate(first.features(inputs), start=len(first.architecture.phi.layers)).astype(np.float64)
+        total = first.evaluate(inputs).astype(np.float64)
         for network in networks[1:]:
             total += network.evaluate(inputs)
         if not math.isfinite(total.sum()):
@@ -104,6 +109,12 @@ class NetworkMean(_FittedAttributes, Ensemble):
 
         first, *others = (network_scores(network, inputs) for network in self._networks)
         return sum(others, first) * (self._sharpness / len(self._networks))
+
+    def curves(self) -> list[Curve]:
+        """The choice of alpha for an output layer that was solved for, and otherwise the learning curve."""
+        if self.recipe_.get("solver") and hasattr(self, "path_"):
+            return [PenaltyCurve(self.path_, self.recipe_.alpha)]
+        return super().curves()
 
     def embed(self, X: UserData) -> np.ndarray:
         """phi(x), the features that the output layer reads: (rows, features), with the members side by side."""

@@ -39,6 +39,8 @@ def through_frozen_layers(network: Network, recipe: Bunch, portion: Portion) -> 
     tape = Tape(rows=1)
     architecture = network.architecture
     features, _ = architecture.embed(tape, architecture.read(tape, portion.training.inputs), 0, recipe.freeze)
+    if tape.sequences_of(features) is not None:  # the later layers would not know the padding
+        return portion, 0
     tables = {id(each.inputs): each.inputs for each in portion.sets}
     size = 4 * features.shape.size * sum(table.shape[0] for table in tables.values())
     if size > min(MOST_CACHED_BYTES, memory_limit() / 4):

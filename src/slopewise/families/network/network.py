@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slopewise.data.encoders.memo import digest_of_arrays, memo_of
 from slopewise.data.forms import Encoded
 from slopewise.engine.backends import Backend, ReferenceBackend, create_backend
 from slopewise.engine.backends.base import Arrays, Runner, gathered
@@ -62,6 +63,7 @@ class Network:
         self.moments: dict[str, str] = {}  # each optimiser moment's name, with its parameter's
         self.placement: Placement | None = None
         self.prepared: dict[object, Any] = {}  # runners, which belong to the back end
+        self._digest = ""  # of phi and its weights, once it has been asked for
 
     def move_to(self, device: str, threads: int, precision: str = "float32") -> None:
         if self.placement == (device, threads, precision):
@@ -78,6 +80,7 @@ class Network:
     def release(self, keeps_programs: bool = False) -> None:
         """Let go of the rows that training held, and of the memory that its programs needed."""
         self.backend.hold({})
+        self._digest = ""
         if not keeps_programs:
             self.prepared.clear()
 
@@ -97,6 +100,8 @@ class Network:
         }
 
     def write(self, arrays: Mapping[str, np.ndarray]) -> None:
+        if not all(name.startswith("output.") for name in arrays):
+            self._digest = ""
         for name, array in arrays.items():
             self.backend.write(name, self.parameters[self.moments.get(name, name)].value.shape, array)
 
@@ -151,6 +156,21 @@ class Network:
         ]
         result = np.concatenate(results) if len(results) > 1 else results[0]
         return result.reshape(-1, *result.shape[4 if stop is None else 2 :])[: len(rows)]
+
+    def features(self, inputs: Encoded) -> np.ndarray:
+        """phi of each row, with four axes. Those of a pretrained one are remembered, for any network that shares it."""
+        architecture = self.architecture
+        stop = len(architecture.layers.layers)
+        if not isinstance(architecture.phi, Pretrained) or not isinstance(inputs, np.ndarray):
+            return self.evaluate(inputs, stop=stop)
+        if not self._digest:
+            names = [name for name in self.parameters if not name.startswith("output.")]
+            about = architecture.layers.layers, architecture.example, self.backend.name
+            self._digest = digest_of_arrays(map(self.backend.read, names), about)
+        keys = [digest_of_arrays([row]) for row in inputs]
+        return memo_of(self._digest).features(
+            keys, lambda rows: self.evaluate(inputs, np.array(rows, np.int32), stop=stop)
+        )
 
     def state(self) -> dict[str, Any]:
         """All that is needed to rebuild this network, on any back end."""

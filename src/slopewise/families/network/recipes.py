@@ -54,6 +54,11 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
     return recipe
 
 
+def count_layers(network: nn.Layer) -> int:
+    """As `freeze` counts them."""
+    return len(network.layers) if isinstance(network, nn.Sequential) else 1
+
+
 def _starting_point(given: Mapping[str, Any], situation: Situation, freeze: object) -> Bunch:
     recipes = image_recipes if situation.is_images else table_recipes
     if "network" in given:
@@ -121,7 +126,7 @@ def _check(recipe: Bunch, situation: Situation) -> None:
     recipe.augment = Augmentation.resolve(recipe.augment, "augment") if recipe.augment else None
     if recipe.augment and not situation.is_images:
         raise ValueError("augment changes images, but X is a table.")
-    layers = len(recipe.network.layers) if isinstance(recipe.network, nn.Sequential) else 1
+    layers = count_layers(recipe.network)
     recipe.freeze = layers if recipe.freeze is True else recipe.freeze or 0
     check_whole("freeze, unless it is True,", recipe.freeze, -layers)
     if recipe.freeze > layers:

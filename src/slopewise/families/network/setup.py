@@ -7,6 +7,7 @@ from sklearn.utils import Bunch
 
 from slopewise import nn
 from slopewise.data.encoding.pixels import ImageEncoding, normalization
+from slopewise.data.encoding.series import SeriesEncoding
 from slopewise.data.encoding.targets import Targets
 from slopewise.engine.backends import create_backend
 from slopewise.engine.formulas.losses import LogLink
@@ -16,7 +17,7 @@ from slopewise.families.network.inputs import NetworkEncoding
 from slopewise.families.network.network import Clock, Network, Placement
 from slopewise.host.memory import check_memory
 from slopewise.training.examples import Examples
-from slopewise.zoo.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN
+from slopewise.zoo.pretrained import Preparation, Pretrained
 
 BYTES_PER_WEIGHT = 20  # itself, its gradient, two moments, and the best so far
 
@@ -30,13 +31,13 @@ def create_networks(
     placement: Placement,
 ) -> list[Network]:
     examples = lesson.examples
-    is_images = isinstance(encoding, ImageEncoding)
+    normalizes = isinstance(encoding, ImageEncoding | SeriesEncoding)
     architecture = Architecture(
-        recipe.network, encoding.example, targets.outputs, last_activation, is_images, encoding.levels
+        recipe.network, encoding.example, targets.outputs, last_activation, normalizes, encoding.levels
     )
     count = recipe.n_members * sum(each.value.shape.size for each in architecture.parameters().values())
     check_memory(BYTES_PER_WEIGHT * count, f"Training {count:,} weights", "Use a smaller network, or fewer members.")
-    start = _normalization(encoding, examples, recipe.scaling) if isinstance(encoding, ImageEncoding) else {}
+    start = _normalization(encoding, examples, recipe) if normalizes else {}
     if isinstance(recipe.loss, LogLink) and last_activation is None:
         # These targets cannot be centred, so the output starts at their mean.
         means = np.average(examples.targets[examples.rows], axis=0, weights=examples.own_weights())
@@ -52,11 +53,12 @@ def create_networks(
     return networks
 
 
-def _normalization(encoding: ImageEncoding, examples: Examples, scaling: str | None) -> dict[str, np.ndarray]:
-    if scaling == "imagenet":
+def _normalization(encoding: NetworkEncoding, examples: Examples, recipe: Bunch) -> dict[str, np.ndarray]:
+    if recipe.scaling == "imagenet" and isinstance(encoding, ImageEncoding):
+        preparation = recipe.network.preparation if isinstance(recipe.network, Pretrained) else Preparation()
         black, white = encoding.shades
-        mean = black + np.array(IMAGENET_MEAN) * (white - black)
-        scale = 1 / (np.array(IMAGENET_DEVIATION) * (white - black))
+        mean = black + np.array(preparation.mean) * (white - black)
+        scale = 1 / (np.array(preparation.deviation) * (white - black))
     else:
-        mean, scale = normalization(examples.inputs, examples.rows, scaling)
+        mean, scale = normalization(examples.inputs, examples.rows, recipe.scaling)
     return {"input.mean": mean, "input.scale": scale}

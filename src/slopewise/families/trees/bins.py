@@ -67,7 +67,7 @@ class BinEncoding(Part):
             kept = _commonest_columns(matrix)
             parts = Parts(np.empty((table.shape[0], 0)), texts=(matrix[:, kept],))
         else:
-            schema, parts = fit_parts(table, settings.kinds, settings.counted)
+            schema, parts = fit_parts(table, settings.kinds, settings.counted, settings.encoders)
             derived = derive(schema, parts, settings.goal)
             if derived:
                 parts = derived.apply(parts)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from slopewise.data.schema.columns import Column, IgnoredColumn, NumericColumn
 from slopewise.data.schema.kinds.category import CategoryColumn
 from slopewise.data.schema.kinds.date import DateColumn
+from slopewise.data.schema.kinds.encoded import PictureColumn
 from slopewise.data.schema.kinds.number import NumberColumn
 from slopewise.data.schema.kinds.text import TextColumn
 from slopewise.files import names
@@ -12,7 +13,8 @@ from slopewise.files import names
 __all__ = ["KINDS", "CategoryColumn", "DateColumn", "NumberColumn", "TextColumn", "register_kind"]
 
 KINDS: dict[str, type[Column]] = {
-    column.kind: column for column in (NumberColumn, CategoryColumn, DateColumn, TextColumn, IgnoredColumn)
+    column.kind: column
+    for column in (NumberColumn, CategoryColumn, DateColumn, TextColumn, PictureColumn, IgnoredColumn)
 }
 
 

@@ -28,6 +28,7 @@ from slopewise.engine.program import operations as op
 from slopewise.engine.program.operations import SCALAR, Shape
 
 COSTLY = frozenset({"divide", "sqrt", "exp", "expm1", "log", "log1p", "tanh", "sin", "cos"})
+KEPT = op.Elementwise("positive")
 INPUTS = op.State, op.Feed, op.Table
 
 # The operands that a root reads straight from memory. It evaluates the others itself, element by element.
@@ -36,6 +37,8 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.Convolution: (1,),
     op.ConvolutionInputGradient: (1,),
     op.ConvolutionFilterGradient: (1,),
+    op.Compare: (0, 1),
+    op.Mix: (0, 1),
     PairedProduct: (0, 1),
     PairedConvolution: (1,),
     PairedInputGradient: (1,),
@@ -45,7 +48,14 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     WinogradConvolution: (1,),
     WinogradFilterGradient: (1,),
 }
-WRITE_THEIR_OWN = op.ConvolutionFilterGradient, op.Concatenate, op.Reshape, op.Shared, PreparedFilters
+WRITE_THEIR_OWN = (
+    op.ConvolutionFilterGradient,
+    op.LookupGradient,
+    op.Concatenate,
+    op.Reshape,
+    op.Shared,
+    PreparedFilters,
+)
 
 
 @dataclass(eq=False)
@@ -137,7 +147,7 @@ class Fusion:
             for operand in operands:
                 if self.instructions[operand].shape not in (shape, SCALAR) and self._worth_pinning(operand, 1):
                     self._pin(operand)  # or it would be computed again for every element that it is broadcast to
-            if shared and shape != SCALAR and self._worth_pinning(value, 2):
+            if operation == KEPT or (shared and shape != SCALAR and self._worth_pinning(value, 2)):
                 self._pin(value)
         else:
             for position, operand in enumerate(operands):

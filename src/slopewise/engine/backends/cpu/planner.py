@@ -43,7 +43,7 @@ def choose_layouts(fusion: Fusion, target: Target) -> dict[int, Layout]:
         elif isinstance(operation, op.ConvolutionFilterGradient):
             parts = count_parts(fusion.instructions[operands[0]].shape, operation)
             layouts[value] = weight_layout(shape, target, parts)
-        elif isinstance(operation, PreparedFilters):
+        elif isinstance(operation, PreparedFilters | op.LookupGradient):
             layouts[value] = weight_layout(shape, target, parts=1)
         elif value in fusion.home:
             layouts[value] = activation_layout(shape, target)

@@ -100,6 +100,8 @@ def describe(fusion: Fusion, group: Group) -> Description:
         products = first.size * last.rows
     elif isinstance(operation, op.ConvolutionFilterGradient):
         products = last.size * shape.rows
+    elif isinstance(operation, op.Compare | op.Mix):
+        products = last.size * last.pixels
     name = type(operation).__name__
     if window := getattr(operation, "window", None):
         name += " {}x{}".format(*window.size) + (f"/{window.stride[0]}" if window.stride != (1, 1) else "")

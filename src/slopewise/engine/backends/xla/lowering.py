@@ -53,6 +53,13 @@ class Lowering(Interpreter):
         like = jax.ShapeDtypeStruct(tuple(shape), self.dtype)
         return jax.linear_transpose(lambda filters: _convolve(operation.window, x, filters), like)(gradient)[0]
 
+    def _times(self, a: Array, b: Array) -> Array:
+        return jnp.matmul(a, b, precision=PRECISION)
+
+    def LookupGradient(self, operation: op.LookupGradient, shape: Shape, numbers: Array, gradient: Array) -> Array:
+        totals = jnp.zeros((shape.rows, shape.channels), self.dtype)
+        return totals.at[self._row_numbers(numbers, shape.rows)].add(gradient).reshape(shape)
+
     def Pool(self, operation: op.Pool, shape: Shape, x: Array) -> Array:
         if operation.function == "sum":
             return super().Pool(operation, shape, x)

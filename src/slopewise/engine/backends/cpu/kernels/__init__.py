@@ -6,9 +6,11 @@ from collections.abc import Callable
 
 from slopewise.engine.backends.cpu import algorithms
 from slopewise.engine.backends.cpu.kernels import (
+    attention,
     convolution,
     filter_gradient,
     gather,
+    lookup,
     loops,
     paired,
     pooling,
@@ -38,6 +40,10 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     algorithms.WinogradFilters: winograd.filters,
     algorithms.WinogradConvolution: winograd.convolution,
     algorithms.WinogradFilterGradient: winograd.filter_gradient,
+    op.Compare: attention.compare,
+    op.Mix: attention.mix,
+    op.Lookup: lookup.lookup,
+    op.LookupGradient: lookup.lookup_gradient,
     op.Pool: pooling.pool,
     op.PoolGradient: pooling.pool_gradient,
 }

@@ -55,6 +55,7 @@ class Kernel:
         self.operands = () if group.root is None else fusion.instructions[group.root].operands
         self.slots: list[Slot] = []
         self.scratch_size = 0
+        self.stores_whole_vectors = True  # where a pixel's padding has room for them
         self.memory = {
             value: self._pointer(("value", value), getattr(fusion.instructions[value].operation, "dtype", "float32"))
             for value in group.reads
@@ -137,7 +138,7 @@ class Kernel:
         return sum(parts[1:], parts[0])
 
     def store(self, memory: Memory, layout: Layout, place: Place, value: Vector) -> None:
-        room = not place.down and not layout.exact and layout.pitch % self.lanes == 0
+        room = self.stores_whole_vectors and not place.down and not layout.exact and layout.pitch % self.lanes == 0
         (memory + layout.offset(place.row, place.pixel, place.column)).store(value, None if room else place.count)
 
     def evaluate(self, value: int, place: Place, known: dict[int, Any] | None = None) -> Any:

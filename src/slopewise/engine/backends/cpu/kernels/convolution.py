@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from slopewise.engine.backends.cpu.algorithms import PairedConvolution, PairedInputGradient
+from slopewise.engine.backends.cpu.kernels import pointwise
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
 from slopewise.engine.backends.cpu.kernels.images import PaddedImages, strip_height
 from slopewise.engine.backends.cpu.kernels.phases import phases_of
@@ -62,6 +63,8 @@ def _work(kernel: Kernel, products: int, count: int) -> Work:
 
 
 def convolution(kernel: Kernel) -> Work:
+    if not isinstance(kernel.operation, PAIRED) and pointwise.suits(kernel):
+        return pointwise.pointwise(kernel)
     window, shape = kernel.operation.window, kernel.shape
     source, layout = kernel.shape_of(kernel.operands[0]), kernel.layouts[kernel.operands[1]]
     count, channels, pitch = images_per_pass(shape), source.channels, layout.pitch
@@ -73,8 +76,8 @@ def convolution(kernel: Kernel) -> Work:
     if images.pitch == channels:
         across = [Axis(window.size[1] * channels, 1, pitch)]
     # A 1x1 filter sees no neighbours, so a strip that is always whole is one long line.
-    pointwise = window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels
-    joined = strip if pointwise and shape.height % strip == 0 else 1
+    is_pointwise = window.taps == 1 and window.stride == (1, 1) and source.pixels == shape.pixels
+    joined = strip if is_pointwise and shape.height % strip == 0 else 1
     with loop(kernel.start, kernel.stop, count) as start, loop(0, shape.height, strip) as top:
         stop = smaller(start + count, kernel.stop)
         corner = images.load(start, stop, line=top * window.stride[0])

@@ -9,21 +9,29 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from slopewise.engine.backends.cpu.algorithms import WinogradFilterGradient
-from slopewise.engine.backends.cpu.kernels.context import Kernel, Work
+from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
 from slopewise.engine.backends.cpu.kernels.convolution import images_per_pass
 from slopewise.engine.backends.cpu.kernels.images import PaddedImages, strip_height
-from slopewise.engine.backends.cpu.kernels.tile import Axis, most_rows, multiply, tile_height
+from slopewise.engine.backends.cpu.kernels.tile import Axis, Tile, most_rows, multiply, tile_height
 from slopewise.engine.backends.cpu.layout import round_up
-from slopewise.engine.jit.staging import Integer, blocks, loop, smaller
+from slopewise.engine.jit.staging import Integer, blocks, current, loop, smaller
 from slopewise.engine.jit.vectors import Memory, vector
-from slopewise.engine.program.operations import ConvolutionFilterGradient, Shape
+from slopewise.engine.program.operations import ConvolutionFilterGradient, Shape, Window
 
 TASKS = 16
 LEAST_PIXELS_PER_PART = 768  # with fewer, adding up the parts would cost about as much as computing them
 PIXELS_PER_STRIP = 256  # so that the strip's gradient stays in the first-level cache
+PANEL_FLOATS = 4096  # of a packed strip of the gradient, likewise
+PACKED_CHANNELS = 192  # of a 1x1 filter; a multiple of every tile's height, which fits the second-level cache
+
+
+def _is_packed(operation: ConvolutionFilterGradient) -> bool:
+    return type(operation) is ConvolutionFilterGradient and operation.window == Window((1, 1))
 
 
 def channels_per_task(x: Shape, operation: ConvolutionFilterGradient) -> int:
+    if _is_packed(operation):
+        return min(x.channels, PACKED_CHANNELS)
     block = 64 if operation.window.taps == 1 or isinstance(operation, WinogradFilterGradient) else 32
     return x.channels if x.channels < 2 * block else block
 
@@ -48,7 +56,50 @@ def each_part(kernel: Kernel, block: int) -> Iterator[tuple[Integer, Integer, Me
             yield part * per_part, smaller((part + 1) * per_part, source.rows), totals, (first, channels)
 
 
+def _pointwise(kernel: Kernel) -> Work:
+    """A plain matrix product over all pixels. Both factors are first copied into the order in which tiles read them."""
+    (x, gradient), ((_, _, layout),), panel = kernel.operands, kernel.results, kernel.target.panel
+    source, right_layout = kernel.shape_of(x), kernel.layouts[gradient]
+    block = channels_per_task(source, kernel.operation)
+    height = min(most_rows(panel), kernel.lanes, 12)
+    strip = min(PIXELS_PER_STRIP, PANEL_FLOATS // panel)
+    tile_size = strip * height + kernel.lanes  # each store is of a whole vector, and spills into the next pixel's place
+    lefts, rights = kernel.scratch(-(-block // height) * tile_size), kernel.scratch(strip * panel)
+    for first_image, limit, totals, (first, channels) in each_part(kernel, block):
+        pixels = (limit - first_image) * source.pixels
+        with loop(0, pixels, strip) as top:
+            count = smaller(pixels - top, strip)
+            with loop(0, count) as at:
+                row, pixel = first_image + (top + at) // source.pixels, (top + at) % source.pixels
+                for start, size in blocks(channels, height):
+                    seen = kernel.evaluate(x, Place(row, pixel, first + start, size))
+                    (lefts + (start // height * tile_size + at * height)).store(seen)
+            corner = kernel.memory[gradient] + (first_image * right_layout.row_size + top * right_layout.pitch)
+            for column, width in blocks(kernel.shape.channels, panel):
+                with loop(0, count) as at:
+                    for offset, _ in kernel.vectors(0, width):
+                        (rights + (at * panel + offset)).store(
+                            (corner + (at * right_layout.pitch + column + offset)).load()
+                        )
+                for start, size in blocks(channels, height):
+                    tile = multiply(
+                        lefts + start // height * tile_size, range(size), rights, width, [Axis(count, height, panel)]
+                    )
+                    _add_to(totals + (layout.offset(0, 0, column) + start * layout.pitch), layout.pitch, tile)
+    cycles = kernel.vectors_in(kernel.shape_of(gradient)) * source.channels
+    return Work(cycles, layout.parts, panels=-(-source.channels // block), chains=False)
+
+
+def _add_to(totals: Memory, pitch: int, tile: Tile) -> None:
+    for i, values in enumerate(tile):
+        for j, value in enumerate(values):
+            at = totals + (i * pitch + j * current().target.lanes)
+            at.store(at.load() + value)
+
+
 def filter_gradient(kernel: Kernel) -> Work:
+    if _is_packed(kernel.operation):
+        return _pointwise(kernel)
     window, (x, gradient) = kernel.operation.window, kernel.operands
     source, shape, gradient_layout = kernel.shape_of(x), kernel.shape_of(gradient), kernel.layouts[gradient]
     ((_, _, layout),) = kernel.results
@@ -63,10 +114,7 @@ def filter_gradient(kernel: Kernel) -> Work:
     images = PaddedImages.for_strips(kernel, x, copied, count, channels=block)
 
     def add_tile(left: Memory, rows: list[int], right: Memory, width: int, axes: list[Axis], totals: Memory) -> None:
-        for i, values in enumerate(multiply(left, rows, right, width, axes)):
-            for j, value in enumerate(values):
-                at = totals + (i * layout.pitch + j * kernel.lanes)
-                at.store(at.load() + value)
+        _add_to(totals, layout.pitch, multiply(left, rows, right, width, axes))
 
     def add_taps(left: Memory, right: Memory, width: int, axes: list[Axis], totals: Memory, channels: int) -> None:
         # Where memory allows, a tile runs on from one tap into the next.

@@ -1,0 +1,41 @@
+"""slopewise embed"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import slopewise
+from slopewise.cli import options, output
+
+
+def embed(
+    data: options.Data,
+    weights: Annotated[str, Option(help="A Hugging Face name or a folder, of a model for pictures or for text.")],
+    out: Annotated[
+        Path | None, Option(help="A .csv or .npy file. Default: the data's name with .features.csv.")
+    ] = None,
+    column: Annotated[str | None, Option(help="The table's column of texts or of paths, if it has several.")] = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    skip_rows: options.SkipRows = None,
+    skip_bad: options.SkipBad = False,
+) -> None:
+    """Write a pretrained network's features of each picture or text. It needs no labels."""
+    out = out or Path(f"{options.stem_of(data) or 'data'}.features.csv")
+    features = slopewise.embed(
+        data,
+        weights=weights,
+        out=out,
+        column=column,
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
+        skip_rows=skip_rows,
+        skip_bad=skip_bad,
+    )
+    output.say(f"Wrote {len(features):,} rows of {features.shape[1]:,} features to {out}", file=sys.stderr)

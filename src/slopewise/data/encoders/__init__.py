@@ -1,0 +1,1 @@
+"""Pretrained networks that are held fixed, and turn texts and pictures into features."""
