@@ -4,6 +4,7 @@
 formatN, pickles in picklesN, and in commandsN a table with the models that the command line trained on it.
 """
 
+import contextlib
 import json
 import pickle
 import shutil
@@ -15,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
+from pretrained import tiny_bert, tiny_vit
 from scipy import sparse
 
 import slopewise as sw
@@ -23,7 +26,7 @@ from slopewise.files.migrations import FORMAT_VERSION
 from slopewise.nn.tabular import TableEmbedding
 from slopewise.validation.provenance import Provenance
 
-FOLDER = Path(__file__).with_name("files")
+FOLDER = Path(__file__).resolve().with_name("files")
 RESUMED_EPOCHS = 5
 COMMANDS = {
     "network": ["--target", "Outcome", "--layers", "6", "--epochs", "5", "--members", "1"],
@@ -48,10 +51,13 @@ def data_for(name):
         return staff()
     count = np.arange(60)
     array = np.sin(np.outer(count + 1, np.arange(1, 37)) ** 1.5).round(3)
+    pictures = [Image.fromarray((127 * (row + 1)).astype(np.uint8).reshape(6, 6)) for row in array]
     X = {
         "array": array[:, :4],
         "sparse": sparse.csr_array(np.maximum(array[:, :8], 0)),
         "images": (127 * (array + 1)).astype(np.uint8).reshape(-1, 6, 6),
+        "tokens": np.outer(count, [1, 2, 3, 5]) % 7,
+        "album": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": [f"a good buy {n}" for n in count]}),
         "sentences": [[f"w{(number * step) % 7}" for step in (1, 2, 3)] for number in count],
         "table": pd.DataFrame(
             {
@@ -100,6 +106,9 @@ def staff():
 def models():
     small = nn.Sequential(nn.Conv2d(3, 3), nn.BatchNorm(), nn.ReLU(), nn.MaxPool(2), nn.Flatten())
     embedded, text = nn.Sequential(TableEmbedding(11, (11,), waves=2), zoo.mlp(4)), {"kinds": {"review": "text"}}
+    series = nn.Sequential(
+        nn.Masking(), nn.Conv1d(4, 2), nn.ClassToken(), nn.SelfAttention(2), nn.Scale(), nn.FirstToken()
+    )
     return {
         "network-table-numbers": sw.NetworkRegressor(network=embedded, epochs=3, **text),
         "network-images": sw.NetworkClassifier(network=small, epochs=3),
@@ -116,6 +125,9 @@ def models():
         "linear-array-numbers-log-gamma": sw.LinearRegressor(loss=losses.Gamma()),
         "kernel-array-numbers-log-tweedie": sw.KernelRegressor(n_centers=5, loss=losses.Tweedie(1.3)),
         "linear-array-two": sw.LinearClassifier(threshold="auto", costs={"false_negative": 4}),
+        "network-images-vit": sw.NetworkClassifier(network=zoo.vit(depth=1, width=6, patch=3), epochs=3),
+        "network-array-series": sw.NetworkClassifier(network=series, epochs=3),
+        "network-tokens": sw.NetworkClassifier(network=zoo.transformer(tokens=7, depth=1, width=4), epochs=3),
         "crf-sentences": sw.ChainCRF(template="words"),
         "auto-array-numbers": sw.AutoRegressor(families=["linear", "kernel"]),
         "auto-table": sw.AutoClassifier(families=["linear", "kernel"], folds=2, random_state=0, **text),
@@ -199,8 +211,24 @@ def write_json(path, value):
     path.write_text(json.dumps(value) + "\n")
 
 
+def encoding_models(scratch):
+    """They hold tiny pretrained models, whose folders are gone by the time that they are opened."""
+    pictures = tiny_vit(Path(scratch, "vit"))
+    encoders = {"picture_model": pictures, "text_model": tiny_bert(Path(scratch, "bert")), "kinds": {"review": "text"}}
+    return {
+        "linear-album": sw.LinearClassifier(**encoders),
+        "linear-images-encoded": sw.LinearClassifier(picture_model=pictures),
+        "network-images-pretrained": sw.NetworkClassifier(network=zoo.vit(weights=pictures)),
+    }
+
+
 def write_models(folder):
-    for name, model in models().items():
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        _write_models(folder, models() | encoding_models("."))
+
+
+def _write_models(folder, named):
+    for name, model in named.items():
         path = folder / (name if "." in name else f"{name}.slopewise")
         X, y = data_for(path.stem)
         if not path.exists():

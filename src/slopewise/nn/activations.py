@@ -6,7 +6,15 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from slopewise.engine.formulas.functions import Array, Namespace, bell, normal_distribution, sigmoid, softplus
+from slopewise.engine.formulas.functions import (
+    Array,
+    Namespace,
+    bell,
+    normal_density,
+    normal_distribution,
+    sigmoid,
+    softplus,
+)
 from slopewise.engine.program import Value, namespace, record
 from slopewise.errors import check_number
 from slopewise.nn.layer import Layer, Recorded
@@ -137,7 +145,7 @@ class GELU(Activation):
         return a * normal_distribution(xp, a)
 
     def slope(self, xp: Namespace, a: Array, z: Array) -> Array:
-        return normal_distribution(xp, a) + a * bell(xp, a, 2.0) * (1 / math.sqrt(2 * math.pi))
+        return normal_distribution(xp, a) + a * normal_density(xp, a)
 
 
 @dataclass(frozen=True, repr=False)

@@ -18,9 +18,7 @@ from slopewise.data.schema.columns import RULES, Column, NumericColumn
 from slopewise.errors import notify
 from slopewise.host.writing import PathLike
 
-ROWS_PER_FEATURE = int(
-    os.environ.get("RPF", 25)
-)  # beside other columns, which all of an encoder's features would drown among few rows
+ROWS_PER_FEATURE = 12  # beside other columns, which all of an encoder's features would drown among few rows
 LEAST_FEATURES = 2
 BEST_FOR_PICTURES = "facebook/dinov2-small"
 BEST_FOR_TEXT = "sentence-transformers/all-MiniLM-L6-v2"
