@@ -23,6 +23,7 @@ from scipy import sparse
 import slopewise as sw
 from slopewise import losses, nn, optim, penalties, schedules, zoo
 from slopewise.files.migrations import FORMAT_VERSION
+from slopewise.nn.imported import Imported
 from slopewise.nn.tabular import TableEmbedding
 from slopewise.validation.provenance import Provenance
 
@@ -109,7 +110,11 @@ def models():
     series = nn.Sequential(
         nn.Masking(), nn.Conv1d(4, 2), nn.ClassToken(), nn.SelfAttention(2), nn.Scale(), nn.FirstToken()
     )
+    starts = [nn.Dense(3, init=kind()) for kind in nn.init.Scheme.built_in_kinds()]
+    imported = Imported(nn.Dense(2, bias=False), arrays={"0.weight": np.eye(4, 2, dtype=np.float32)})
+    begun = nn.Sequential(imported, *(nn.Residual(layer, nn.Dense(2)) for layer in starts))
     return {
+        "network-array-begun": sw.NetworkClassifier(network=begun, learning_rate="find", epochs=3),
         "network-table-numbers": sw.NetworkRegressor(network=embedded, epochs=3, **text),
         "network-images": sw.NetworkClassifier(network=small, epochs=3),
         "network-array.checkpoint": sw.NetworkClassifier(network=zoo.mlp(4), epochs=3, random_state=0),

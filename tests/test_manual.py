@@ -28,6 +28,12 @@ CLAIMS = {
         max(losses["PCA"], losses["momentum"]) < losses["plain, with standard scaling"] < losses["no scaling"]
     ),
     "convolution": lambda accuracy, **_: accuracy["convolutional"] > accuracy["MLP"] + 0.2,
+    "backpropagation": lambda differences, **_: max(differences.values()) < 1e-6,
+    "vanishing": lambda kept, accuracy, **_: (
+        kept["sigmoid"] < 1e-4 < kept["ReLU"] < 0.1 < 0.2 < min(kept["ReLU, He's start"], kept["sigmoid, batch norm"])
+        and accuracy["sigmoid"] < 0.2 < 0.8 < min(accuracy["ReLU, He's start"], accuracy["sigmoid, batch norm"])
+    ),
+    "round_trip": lambda accuracy, **_: accuracy["here"] < accuracy["in PyTorch"] < accuracy["back here"] + 0.02,
     "churn": lambda ranked, **_: (ranked.actual[:100] == "Yes").mean() > 2 * (ranked.actual == "Yes").mean(),
     "photos": lambda accuracy, **_: accuracy > 0.9,
     "migration": lambda accuracy, **_: np.ptp(list(accuracy.values())) < 0.005,
@@ -52,6 +58,8 @@ def in_a_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_an_example_shows_its_claim(path, monkeypatch):
+    if "import torch" in path.read_text("utf-8"):
+        pytest.importorskip("torch", reason="PyTorch is not installed")
     if path.stem in FILES:
         monkeypatch.setattr("sys.argv", [path.name, str(real_data(FILES[path.stem]))])
     assert CLAIMS[path.stem](**runpy.run_path(path))
@@ -62,6 +70,8 @@ def test_an_example_shows_its_claim(path, monkeypatch):
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda x: x.stem
 )
 def test_the_code_of_a_page_runs(page, monkeypatch):
+    if "import torch" in page.read_text("utf-8"):
+        pytest.importorskip("torch", reason="PyTorch is not installed")
     X, y = mixed_table(60)
     for name in ("churn.csv", "new_customers.csv"):
         X.assign(Churn=y > 4).to_csv(name, index=False)

@@ -25,8 +25,11 @@ if TYPE_CHECKING:
     from slopewise.families.linear.estimator import LinearClassifier, LinearRegressor
     from slopewise.families.network.augmentation import Augmentation
     from slopewise.families.network.estimator import NetworkClassifier, NetworkRegressor
+    from slopewise.families.network.start import find_learning_rate
     from slopewise.families.sklearn_mlp.estimator import MLPClassifier, MLPRegressor
     from slopewise.families.trees.estimator import BoostedTreesClassifier, BoostedTreesRegressor
+    from slopewise.training.range_test import RangeTest
+    from slopewise.training.traces import Trace
     from slopewise.workflows.compare import compare
     from slopewise.workflows.embed import embed
     from slopewise.workflows.evaluate import evaluate
@@ -39,9 +42,10 @@ __version__ = VERSION
 __all__ = [
     "Augmentation", "AutoClassifier", "AutoRegressor", "BoostedTreesClassifier", "BoostedTreesRegressor", "ChainCRF",
     "DivergenceError", "Explanation", "Inspection", "KernelClassifier", "KernelRegressor", "LinearClassifier",
-    "LinearRegressor", "MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor", "Notice", "Result",
-    "compare", "embed", "evaluate", "explain", "inspect", "load", "losses", "nn", "optim", "penalties", "plot",
-    "predict", "read_conll", "read_images", "read_table", "rules", "scan_table", "schedules", "train", "zoo",
+    "LinearRegressor", "MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor", "Notice",
+    "RangeTest", "Result", "Trace", "compare", "embed", "evaluate", "explain", "find_learning_rate", "inspect", "load",
+    "losses", "nn", "optim", "penalties", "plot", "predict", "read_conll", "read_images", "read_table", "rules",
+    "scan_table", "schedules", "train", "zoo",
 ]  # fmt: skip
 
 # Each name is imported when it is first used, so that `slopewise --help` loads no numeric library.
@@ -61,8 +65,11 @@ _HOMES = {
     "families.linear.estimator": ["LinearClassifier", "LinearRegressor"],
     "families.network.augmentation": ["Augmentation"],
     "families.network.estimator": ["NetworkClassifier", "NetworkRegressor"],
+    "families.network.start": ["find_learning_rate"],
     "families.sklearn_mlp.estimator": ["MLPClassifier", "MLPRegressor"],
     "families.trees.estimator": ["BoostedTreesClassifier", "BoostedTreesRegressor"],
+    "training.range_test": ["RangeTest"],
+    "training.traces": ["Trace"],
     "workflows.compare": ["compare"],
     "workflows.embed": ["embed"],
     "workflows.evaluate": ["evaluate"],

@@ -66,9 +66,10 @@ def notify(message: str, category: type[Warning] = Notice) -> None:
     if notices is not None and message not in notices and len(notices) < MOST_NOTICES:
         notices.append(message)
     package = str(Path(__file__).parent)
+    wrapper = str(Path("sklearn", "callback"))  # it stands between the caller and `fit`
     level = 1
     frame = inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(package):
+    while frame and (frame.f_code.co_filename.startswith(package) or wrapper in frame.f_code.co_filename):
         level += 1
         frame = frame.f_back
     warnings.warn(message, category, stacklevel=level)

@@ -12,15 +12,18 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from slopewise.assessment import charts, contribution_charts, effects, importance
+from slopewise.assessment import charts, contribution_charts, effects, importance, layer_charts
 from slopewise.assessment import saliency as looking
 from slopewise.assessment.explanation import Explanation
 from slopewise.assessment.probe import Probe
 from slopewise.data.encoding.targets import as_targets
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import find_column
+from slopewise.errors import check_whole
 from slopewise.estimator.model import Model
 from slopewise.text import chart_text
+from slopewise.training.range_test import RangeTest
+from slopewise.training.traces import LayerTrace, Trace
 from slopewise.validation.measures import measure_name
 from slopewise.validation.predictor import Predictor
 from slopewise.validation.rows import Rows
@@ -30,8 +33,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = [
-    "alpha_path", "calibration", "comparison", "confusion", "decision_boundary", "effect", "filters", "importances",
-    "learning_curve", "mistakes", "residuals", "saliency", "summary", "waterfall",
+    "activations", "alpha_path", "calibration", "comparison", "confusion", "dead_units", "decision_boundary", "effect",
+    "feature_maps", "filters", "gradients", "importances", "learning_curve", "mistakes", "range_test", "residuals",
+    "saliency", "summary", "waterfall",
 ]  # fmt: skip
 
 
@@ -158,6 +162,57 @@ def filters(model: Predictor, *, ax: Axes | None = None) -> Axes:
     if weights is None:
         raise ValueError("The model does not begin with a convolution.")
     return charts.pictures(_axes(ax), list(weights[:64]))
+
+
+def _layers(trace: Trace) -> dict[str, LayerTrace]:
+    if not isinstance(trace, Trace):
+        raise TypeError(f"This picture is of a trace, not of a {type(trace).__name__}. Give it model.trace(X, y).")
+    return trace.innermost()
+
+
+def _activations(trace: Trace) -> dict[str, LayerTrace]:
+    return {name: layer for name, layer in _layers(trace).items() if layer.slope is not None}
+
+
+def activations(trace: Trace, *, ax: Axes | None = None) -> Axes:
+    """The spread of each activation's outputs; or of every layer's, in a network without activations."""
+    outputs = {name: layer.output for name, layer in (_activations(trace) or _layers(trace)).items()}
+    return layer_charts.spreads(_axes(ax), outputs, "output")
+
+
+def gradients(trace: Trace, *, ax: Axes | None = None) -> Axes:
+    """The spread of the sizes of the weights' gradients, by layer. Vanishing ones fall towards the first layer."""
+    layers = _layers(trace)
+    if trace.loss is None:
+        raise ValueError("Gradients need the targets. Give it model.trace(X, y).")
+    sizes = {name: np.abs(layer.gradients["weight"]) for name, layer in layers.items() if "weight" in layer.gradients}
+    return layer_charts.spreads(_axes(ax), sizes, "size of a weight's gradient", is_logarithmic=True)
+
+
+def dead_units(trace: Trace, *, ax: Axes | None = None) -> Axes:
+    """The share of each activation's units that are flat for every row, and so no longer learn."""
+    if not _activations(trace):
+        raise ValueError("The network has no activation, so no unit of it can be dead.")
+    return layer_charts.dead_units(_axes(ax), _activations(trace))
+
+
+def feature_maps(
+    trace: Trace, layer: str | None = None, *, row: int = 0, count: int = 64, ax: Axes | None = None
+) -> Axes:
+    """The first channels of a layer's output for one image. The default is the first activation that makes images."""
+    check_whole("count", count)
+    images = [name for name, each in (_activations(trace) | _layers(trace)).items() if each.output.ndim == 4]
+    if layer is None and images:
+        layer = images[0]
+    if layer is None or trace[layer].output.ndim != 4:
+        raise ValueError(f"Feature maps are of a layer that makes images. Here: {', '.join(images) or 'none'}.")
+    maps = trace[layer].output[row].transpose(2, 0, 1)[:count, :, :, None]
+    return charts.pictures(_axes(ax), maps)
+
+
+def range_test(found: RangeTest, *, ax: Axes | None = None) -> Axes:
+    """The loss by learning rate, from `find_learning_rate` or a model's `range_test_`."""
+    return layer_charts.range_test(_axes(ax), found)
 
 
 def decision_boundary(model: Predictor, X: UserData, y: UserData = None, *, ax: Axes | None = None) -> Axes:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slopewise.assessment import charts, decision_charts, decisions, saliency
+from slopewise.assessment import charts, decision_charts, decisions, layer_charts, saliency
 from slopewise.assessment.effects import Effect
 from slopewise.assessment.importance import Importance
 from slopewise.text import chart_text
+from slopewise.training.range_test import RangeTest
 from slopewise.validation.predictions import Predictions
 from slopewise.validation.predictor import Curve, PenaltyCurve, Predictor
 
@@ -64,6 +65,9 @@ def of_curve(curve: Curve) -> Drawing:
     if isinstance(curve, PenaltyCurve):
         caption = "A larger alpha holds the weights back more."
         return Drawing("Choice of the penalty", caption, charts.alpha_path, (curve.path, curve.chosen))
+    if isinstance(curve, RangeTest):
+        caption = f"The rate rose at each step of a short trial. Training used {curve.suggestion:g}, the dotted line."
+        return Drawing("Choice of the learning rate", caption, layer_charts.range_test, (curve,))
     title = f"Learning curve, {curve.member}" if curve.member else "Learning curve"
     caption = "The saved model keeps its best stage, not its last. Training loss includes any dropout."
     return Drawing(title, caption, charts.learning_curve, (curve.history,))

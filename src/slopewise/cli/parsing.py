@@ -127,6 +127,15 @@ def number_or_word(typed: str | None) -> float | str | None:
     return typed
 
 
+def learning_rate(typed: str | None) -> float | str | None:
+    if typed is None or typed.lower() == "find":
+        return typed and "find"
+    try:
+        return float(typed)
+    except ValueError:
+        raise ValueError(f"--learning-rate takes a number or find, not {typed!r}.") from None
+
+
 def augmentation(typed: str | None) -> str | bool | None:
     """The word "all" is the estimator's True, its usual augmentation."""
     return True if typed is not None and typed.lower() == "all" else switchable(typed)

@@ -24,7 +24,7 @@ except ImportError:
             if callbacks:
                 raise ImportError(
                     f"Callbacks need scikit-learn 1.9 or later, and this is {sklearn.__version__}. "
-                    "Upgrade it: pip install -U scikit-learn"
+                    "Upgrade it (pip install -U scikit-learn), or give a network on_epoch=function."
                 )
             return self
 

@@ -33,6 +33,7 @@ class Call:
     exposure: UserData = None
     exposure_val: UserData = None
     is_incremental: bool = False  # the rows are one chunk of many
+    trains: bool = True  # if not, no checkpoint is read or written
     classes: UserData = None  # all that there are, if these rows may lack some
 
     def __post_init__(self) -> None:

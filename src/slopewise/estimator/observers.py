@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
@@ -67,3 +67,21 @@ def observing(model: Model, call: Call, epochs: int, score_name: str, shows_prog
         context.call_on_fit_task_begin(**data)
         yield _Callbacks(context, data, shown)
         context.call_on_fit_task_end(**data)
+
+
+class AfterEachEpoch(Observer):
+    """Also calls a function, which stops the fit by returning True."""
+
+    def __init__(self, observer: Observer, function: Callable[[], object]) -> None:
+        self.observer = observer
+        self.function = function
+
+    def begin_epoch(self, epoch: int) -> None:
+        self.observer.begin_epoch(epoch)
+
+    def progress(self, share_done: float, loss: float) -> None:
+        self.observer.progress(share_done, loss)
+
+    def end_epoch(self, history: History) -> bool:
+        stops = self.observer.end_epoch(history)
+        return bool(self.function()) or stops

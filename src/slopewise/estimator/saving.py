@@ -18,7 +18,7 @@ from slopewise.files.parts import Part
 from slopewise.host.writing import PathLike
 
 # These belong to one fit. A loaded model must not write to a path that its file names.
-OF_ONE_FIT = "checkpoint", "resume", "distributed"
+OF_ONE_FIT = "checkpoint", "resume", "distributed", "on_epoch"
 
 
 class Saveable(BaseEstimator):

@@ -111,7 +111,7 @@ class Describer:
             tag, pieces = form
             return {tag: self._items(enumerate(pieces), path)}
         if isinstance(value, Part):
-            fields = self.fields(type(value), value.fields(), f"{path}/")
+            fields = self.fields(type(value), value.saved_fields(), f"{path}/")
             if value.is_built_in():
                 return {"part": [names.saved_name(type(value)), fields]}
             return {"own part": [type(value).__name__, fields]}

@@ -31,6 +31,15 @@ ADDRESSES = {
     # A network with its weights
     "Network": "slopewise.families.network.network:Network",
     # Parts
+    "init.Glorot": "slopewise.nn.init:Glorot",
+    "init.He": "slopewise.nn.init:He",
+    "init.LeCun": "slopewise.nn.init:LeCun",
+    "init.Normal": "slopewise.nn.init:Normal",
+    "init.Orthogonal": "slopewise.nn.init:Orthogonal",
+    "init.Uniform": "slopewise.nn.init:Uniform",
+    "init.Zeros": "slopewise.nn.init:Zeros",
+    "Imported": "slopewise.nn.imported:Imported",
+    "RangeTest": "slopewise.training.range_test:RangeTest",
     "BinEncoding": "slopewise.families.trees.bins:BinEncoding",
     "CategoryColumn": "slopewise.data.schema.kinds.category:CategoryColumn",
     "Column": "slopewise.data.schema.columns:Column",

@@ -32,6 +32,10 @@ class Part:
         own = {} if self.is_built_in() else vars(self)
         return {each.name: getattr(self, each.name) for each in declared} | own
 
+    def saved_fields(self) -> dict[str, object]:
+        """Those that go into a model file."""
+        return self.fields()
+
     @classmethod
     def is_built_in(cls) -> bool:
         return names.saved_name(cls) is not None

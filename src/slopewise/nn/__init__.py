@@ -1,5 +1,9 @@
 """Layers: immutable descriptions without weights. Input sizes are inferred, and reusing a layer shares nothing."""
 
+from typing import TYPE_CHECKING, NoReturn
+
+from slopewise.errors import suggestion
+from slopewise.nn import habits, init, ops
 from slopewise.nn.activations import (
     GELU,
     SELU,
@@ -20,14 +24,21 @@ from slopewise.nn.containers import Concatenate, Residual, Sequential
 from slopewise.nn.convolution import Conv1d, Conv2d
 from slopewise.nn.dense import Dense, Flatten
 from slopewise.nn.dropout import Dropout
+from slopewise.nn.imported import from_torch
 from slopewise.nn.layer import Layer
 from slopewise.nn.normalization import BatchNorm, LayerNorm, Scale
 from slopewise.nn.pooling import AvgPool, GlobalAvgPool, MaxPool
+from slopewise.nn.scope import Scope
 from slopewise.nn.tokens import ClassToken, Embedding, FirstToken, Masking, Positions
 
 __all__ = [
     "GELU", "SELU", "Activation", "AvgPool", "BatchNorm", "ClassToken", "Concatenate", "Conv1d", "Conv2d", "Dense",
     "Dropout", "Embedding", "FirstToken", "Flatten", "Gaussian", "GlobalAvgPool", "Identity", "Layer", "LayerNorm",
-    "LeakyReLU", "Masking", "MaxPool", "Mish", "Positions", "ReLU", "Residual", "Scale", "SelfAttention", "Sequential",
-    "SiLU", "Sigmoid", "Softplus", "Tanh", "check_gradients",
+    "LeakyReLU", "Masking", "MaxPool", "Mish", "Positions", "ReLU", "Residual", "Scale", "Scope", "SelfAttention",
+    "Sequential", "SiLU", "Sigmoid", "Softplus", "Tanh", "check_gradients", "from_torch", "init", "ops",
 ]  # fmt: skip
+
+if not TYPE_CHECKING:  # or the checker would allow any name
+
+    def __getattr__(name: str) -> NoReturn:
+        raise AttributeError(f"slopewise.nn has no {name}. {habits.LAYERS.get(name) or suggestion(name, __all__)}")

@@ -43,6 +43,9 @@ class Activation(Layer):
             return z, lambda gradient: gradient * slope
         return z, lambda gradient: gradient * self.slope(namespace, x, z)
 
+    def _traced_slope(self, x: Value, y: Value) -> Value:
+        return record.broadcast(self.slope(namespace, x, y), x.shape)
+
 
 @dataclass(frozen=True, repr=False)
 class Identity(Activation):

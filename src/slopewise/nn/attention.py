@@ -10,14 +10,15 @@ from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import CHANNELS, Shape, Window
 from slopewise.errors import check_whole
 from slopewise.nn.convolution import convolved
-from slopewise.nn.layer import InputShapeError, Layer, Recorded
+from slopewise.nn.layer import InputShapeError, Recorded
 from slopewise.nn.scope import Scope
+from slopewise.nn.weighted import Weighted
 
 HIDDEN = -1e30  # the score of a token that may not be attended to
 
 
 @dataclass(frozen=True, repr=False)
-class SelfAttention(Layer):
+class SelfAttention(Weighted):
     """Each token takes a mean of all tokens' values, weighted by softmax(query . key / sqrt(a head's channels)).
 
     Each of the height x width positions is a token. The `heads` divide the channels, and a last product mixes what
@@ -29,6 +30,7 @@ class SelfAttention(Layer):
 
     def __post_init__(self) -> None:
         check_whole("heads", self.heads)
+        super().__post_init__()
 
     takes_sequences = True
 
@@ -39,7 +41,8 @@ class SelfAttention(Layer):
             raise InputShapeError(f"Its {heads} heads must divide the channels, whose number is inferred.")
 
         def projected(name: str, value: Value) -> Recorded:
-            return convolved(scope.child(name), value, Window((1, 1)), (channels, channels), has_bias=True)
+            part = scope.child(name)
+            return part.tapped("Dense", convolved(part, value, Window((1, 1)), (channels, channels), True, self.init))
 
         temper = 1 / math.sqrt(channels // heads)
         query, query_backward = projected("query", x)
@@ -47,11 +50,12 @@ class SelfAttention(Layer):
         key, key_backward = projected("key", x)
         value, value_backward = projected("value", x)
         shares = _softmax(_masked(record.compare(query, key, heads), scope.tape.sequences_of(x)))
+        shares, note_shares = scope.child("shares").tapped("Softmax", (shares, lambda gradient: gradient))
         y, output_backward = projected("output", record.mix(shares, value))
 
         def backward(gradient: Value) -> Value:
             of_mixture = output_backward(gradient)
-            of_shares = record.compare(of_mixture, value, heads)
+            of_shares = note_shares(record.compare(of_mixture, value, heads))
             of_scores = shares * (of_shares - record.total(shares * of_shares, CHANNELS))
             of_value = record.mix(shares, of_mixture, transposed=True)
             of_key = record.mix(of_scores, query, transposed=True)

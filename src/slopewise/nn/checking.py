@@ -40,6 +40,9 @@ def check_gradients(
     objective = record.total(loss.value(namespace, f, y), CHANNELS, ROWS)
     input_gradient = backward(record.reshape(loss.gradient(namespace, f, y), output.shape))
     gradients: dict[str, Value] = {"input": input_gradient, **tape.gradients}
+    for name, parameter in tape.parameters.items():
+        if parameter.role != "statistic" and name not in gradients:
+            raise AssertionError(f"{name} has no gradient, so it would never be learned. Call scope.gradient for it.")
 
     backend = ReferenceBackend(np.float64)
     arrays = {"input": generator.standard_normal(shape)}
@@ -48,7 +51,7 @@ def check_gradients(
         arrays["input"][::2, :, -1] = 0
         del gradients["input"]
     for name, parameter in tape.parameters.items():
-        initial = parameter.initializer(generator, parameter.shape).reshape(parameter.value.shape)
+        initial = parameter.draw(generator).reshape(parameter.value.shape)
         arrays[name] = initial + generator.normal(0, 0.1 if parameter.role == "offset" else 0.0, initial.shape)
     arrays["target"] = generator.standard_normal(f.shape)
     if loss.task == "classification":

@@ -5,15 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from slopewise.engine.program import Value, record
-from slopewise.engine.program.operations import PIXELS, ROWS, Window
+from slopewise.engine.program.operations import PIXELS, ROWS, Shape, Window
 from slopewise.errors import check_whole
-from slopewise.nn.layer import Layer, Recorded
+from slopewise.nn.init import Initializer
+from slopewise.nn.layer import Recorded
 from slopewise.nn.scope import Scope, filled
+from slopewise.nn.weighted import Weighted, check_bias
 from slopewise.nn.windows import Sides, check_window, window_on
+
+ORDER = "The arguments are filters, size, stride, padding and bias."
 
 
 @dataclass(frozen=True, repr=False)
-class Conv2d(Layer):
+class Conv2d(Weighted):
     """Slides `filters` filters, unflipped, over the image; each sums over all channels and makes one.
 
     `size`, `stride` and `padding` are a number or (vertical, horizontal); `padding` may also be "same" or
@@ -29,14 +33,20 @@ class Conv2d(Layer):
     def __post_init__(self) -> None:
         check_whole("filters", self.filters)
         check_window(self.size, self.stride, self.padding)
+        check_bias(self.bias, ORDER)
+        super().__post_init__()
+
+    def window_for(self, shape: Shape) -> Window:
+        """Its window on an input of this shape."""
+        return window_on(shape, self.size, self.stride, self.padding)
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
-        window = window_on(x.shape, self.size, self.stride, self.padding)
-        return convolved(scope, x, window, (*window.size, x.shape.channels, int(self.filters)), self.bias)
+        window = self.window_for(x.shape)
+        return convolved(scope, x, window, (*window.size, x.shape.channels, int(self.filters)), self.bias, self.init)
 
 
 @dataclass(frozen=True, repr=False)
-class Conv1d(Layer):
+class Conv1d(Weighted):
     """Slides `filters` filters, unflipped, along a sequence of (steps, channels).
 
     `padding` is a number, "same" or "valid". The weights have the shape (size, input channels, filters). With a
@@ -53,18 +63,26 @@ class Conv1d(Layer):
         for name in ("filters", "size", "stride"):
             check_whole(name, getattr(self, name))
         check_window(self.size, self.stride, self.padding)
+        check_bias(self.bias, ORDER)
+        super().__post_init__()
 
     takes_sequences = True
 
-    def forward(self, scope: Scope, x: Value) -> Recorded:
+    def window_for(self, shape: Shape) -> Window:
+        """Its window on an input of this shape."""
         padding = self.padding if isinstance(self.padding, str) else (0, self.padding)
-        window = window_on(x.shape, (1, self.size), (1, self.stride), padding)
-        return convolved(scope, x, window, (int(self.size), x.shape.channels, int(self.filters)), self.bias)
+        return window_on(shape, (1, self.size), (1, self.stride), padding)
+
+    def forward(self, scope: Scope, x: Value) -> Recorded:
+        window = self.window_for(x.shape)
+        return convolved(scope, x, window, (int(self.size), x.shape.channels, int(self.filters)), self.bias, self.init)
 
 
-def convolved(scope: Scope, x: Value, window: Window, shape: tuple[int, ...], has_bias: bool) -> Recorded:
+def convolved(
+    scope: Scope, x: Value, window: Window, shape: tuple[int, ...], has_bias: bool, init: Initializer | str
+) -> Recorded:
     """`shape` is that of the weights."""
-    weight = scope.weights(shape)
+    weight = scope.weights(shape, init)
     y = record.convolution(x, weight, window)
     if has_bias:
         y += scope.parameter("bias", shape[-1:], filled(0), "offset")

@@ -9,6 +9,7 @@ from slopewise.engine.program.operations import ROWS
 from slopewise.errors import check_whole
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope, filled
+from slopewise.nn.weighted import Weighted, check_bias
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +21,7 @@ class Flatten(Layer):
 
 
 @dataclass(frozen=True, repr=False)
-class Dense(Layer):
+class Dense(Weighted):
     """x W + b, with W of shape (inputs, units). An image is flattened first."""
 
     units: int
@@ -28,10 +29,12 @@ class Dense(Layer):
 
     def __post_init__(self) -> None:
         check_whole("units", self.units)
+        check_bias(self.bias, "Give only the number of units, as in nn.Dense(32).")
+        super().__post_init__()
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         flat, units = record.flatten(x), int(self.units)
-        weight = scope.weights((flat.shape.channels, units))
+        weight = scope.weights((flat.shape.channels, units), self.init)
         y = record.product(flat, weight)
         if self.bias:
             y += scope.parameter("bias", (units,), filled(0), "offset")

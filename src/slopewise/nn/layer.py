@@ -5,16 +5,17 @@ from __future__ import annotations
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Self
 
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import Shape
 from slopewise.errors import check_whole
 from slopewise.files.parts import Part
-from slopewise.nn.scope import Line, Parameter, Scope, Tape
+from slopewise.nn import habits
+from slopewise.nn.scope import Backward, Line, Parameter, Recorded, Scope, Tape
 
-Backward = Callable[[Value], Value]
-Recorded = tuple[Value, Backward]
+__all__ = ["Backward", "InputShapeError", "Layer", "Recorded", "describe_shape", "example_shape"]
 
 
 class InputShapeError(ValueError):
@@ -45,6 +46,12 @@ class Layer(Part, ABC):
     takes_sequences = False  # as a first layer, it reads (rows, steps, channels) where others would see grey images
     takes_tokens = False  # as a first layer, it gives meaning to exact values, which must then not be scaled
 
+    def __new__(cls, *arguments: object, **keywords: object) -> Self:
+        for name in keywords.keys() & habits.ARGUMENTS.keys():
+            if cls.is_built_in() and name not in [each.name for each in cls.declared()]:
+                raise TypeError(f"{cls.__name__} has no argument {name!r}. {habits.ARGUMENTS[name]}")
+        return super().__new__(cls)
+
     @property
     def first(self) -> Layer:
         """The layer that reads its input: itself, unless it is made of layers."""
@@ -62,16 +69,23 @@ class Layer(Part, ABC):
         """`forward`, with a line for the summary and errors that name the layer."""
         lines, parameters = len(scope.tape.lines), len(scope.tape.parameters)
         try:
-            y, backward = self.forward(scope, x)
+            recorded = self.forward(scope, x)
         except InputShapeError as error:
             number = ".".join(str(int(part) + 1) if part.isdigit() else part for part in scope.path.split(".")[1:])
             sides = "x".join(map(str, x.shape[1:]))
             raise ValueError(f"Layer {number or 1}, {self!r}, gets a {sides} input. {error}") from None
+        if not isinstance(recorded, tuple | list):
+            raise TypeError(f"{type(self).__name__}.forward must return its output and its backward function.")
+        y, backward = recorded
         if len(scope.tape.lines) == lines:
             added = list(scope.tape.parameters.values())[parameters:]
             count = sum(math.prod(each.shape) for each in added if each.role != "statistic")
-            scope.tape.lines.append(Line(scope.path, repr(self), y.shape, count))
-        return y, backward
+            scope.tape.lines.append(Line(scope.path, repr(self), y.shape, count, x.shape))
+        slope = None if scope.tape.taps is None else self._traced_slope(x, y)
+        return scope.tapped(type(self).__name__, (y, backward), slope)
+
+    def _traced_slope(self, x: Value, y: Value) -> Value | None:
+        return None
 
     def _tape(self, input_shape: int | Sequence[int]) -> Tape:
         tape = Tape(rows=1)
@@ -106,7 +120,7 @@ class Layer(Part, ABC):
     def __repr__(self) -> str:
         """As a user would type it: required arguments by position, and others only where they were changed."""
         arguments: list[str] = []
-        for each in self.declared():
+        for each in sorted(self.declared(), key=lambda each: each.kw_only is True):
             value = getattr(self, each.name)
             if each.default is dataclasses.MISSING:
                 arguments += map(repr, value) if each.name == "layers" else [repr(value)]

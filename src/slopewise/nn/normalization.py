@@ -26,6 +26,10 @@ class BatchNorm(Layer):
     initial_scale: float = 1.0
 
     def __post_init__(self) -> None:
+        if isinstance(self.momentum, int) and self.momentum > 1:
+            raise ValueError(
+                f"BatchNorm's size is inferred, so {self.momentum} would be its momentum. Write BatchNorm()."
+            )
         check_number("momentum", self.momentum, 0, 1, "(]")
         check_number("epsilon", self.epsilon, ends="()")
         check_number("initial_scale", self.initial_scale, -math.inf, ends="()")

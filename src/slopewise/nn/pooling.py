@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
-from slopewise.engine.program.operations import PIXELS, Window
+from slopewise.engine.program.operations import PIXELS, Shape, Window
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope
 from slopewise.nn.windows import Sides, check_window, pair, window_on
@@ -24,10 +24,11 @@ class _Pool(Layer):
         if any(margin >= side for margin, side in zip(padding, pair("size", self.size), strict=True)):
             raise ValueError(f"padding must be less than the size, {self.size}, not {self.padding}.")
 
-    def _window(self, x: Value) -> Window:
-        if x.shape.height == 1 < x.shape.width and not self.padding and isinstance(self.size, int):  # a sequence
-            return window_on(x.shape, (1, self.size), self.stride or self.size, 0)
-        return window_on(x.shape, self.size, self.stride or self.size, self.padding)
+    def window_for(self, shape: Shape) -> Window:
+        """Its window on an input of this shape."""
+        if shape.height == 1 < shape.width and not self.padding and isinstance(self.size, int):  # a sequence
+            return window_on(shape, (1, self.size), self.stride or self.size, 0)
+        return window_on(shape, self.size, self.stride or self.size, self.padding)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +36,7 @@ class MaxPool(_Pool):
     """Each window's maximum, by channel. `stride` is `size` unless given. Of equal maxima, the first counts."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
-        window = self._window(x)
+        window = self.window_for(x.shape)
         y, choice = record.pool("max", x, window), record.pool("choice", x, window)
         return y, lambda gradient: record.pool_gradient(gradient, choice, window, x.shape)
 
@@ -45,7 +46,7 @@ class AvgPool(_Pool):
     """Each window's mean, by channel. `stride` is `size` unless given. Padding counts as zeros."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
-        window = self._window(x)
+        window = self.window_for(x.shape)
         share = 1 / window.taps
         return (
             record.pool("sum", x, window) * share,

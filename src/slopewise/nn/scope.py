@@ -11,8 +11,11 @@ import numpy as np
 
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import Shape, matrix
+from slopewise.errors import check_choice, is_auto
+from slopewise.nn.init import Initializer, resolve
 
-Initializer = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
+Backward = Callable[[Value], Value]
+Recorded = tuple[Value, Backward]
 # In "measure", batch norm takes its statistics from the batch, but there is no noise and nothing is learned.
 Mode = Literal["train", "measure", "predict"]
 
@@ -42,6 +45,18 @@ class Parameter:
     role: Literal["weight", "offset", "statistic"]  # only weights are penalised; statistics are not learned
     frozen: bool
 
+    def draw(self, generator: np.random.Generator) -> np.ndarray:
+        """Its initial value."""
+        try:
+            array = np.asarray(self.initializer(generator, self.shape), np.float32)
+        except TypeError as error:
+            raise TypeError(f"The init of {self.name} must take (generator, shape), and return an array.") from error
+        if array.shape != self.shape or not np.isfinite(array).all():
+            raise ValueError(
+                f"The init of {self.name} must return finite numbers of shape {self.shape}; it gave {array.shape}."
+            )
+        return array
+
 
 class Line(NamedTuple):
     """One layer in a summary."""
@@ -50,6 +65,17 @@ class Line(NamedTuple):
     layer: str
     shape: Shape
     parameters: int
+    given: Shape  # of its input
+
+
+@dataclass
+class Tap:
+    """What passes one layer of a network that is traced."""
+
+    kind: str
+    output: Value
+    slope: Value | None = None  # of an activation
+    delta: Value | None = None
 
 
 class Team(Protocol):
@@ -76,6 +102,7 @@ class Tape:
     lines: list[Line] = field(default_factory=list)
     moments: dict[int, tuple[Value, Value]] = field(default_factory=dict)  # that batch norm took, by serial number
     streams: int = 0
+    taps: dict[str, Tap] | None = None  # by path, if the pass is traced
     # For each token, the number of the sequence that it belongs to, or 0 for padding: (rows, 1, steps, 1).
     sequences: Value | None = None
 
@@ -140,22 +167,50 @@ class Scope:
         self,
         name: str,
         shape: tuple[int, ...],
-        initializer: Initializer,
-        role: Literal["weight", "offset", "statistic"],
+        initializer: Initializer | str = "auto",
+        role: Literal["weight", "offset", "statistic"] = "weight",
         is_one_row: bool = False,
     ) -> Value:
+        """An array of this layer, as a matrix with the same last axis. Only a "weight" is penalised.
+
+        With "auto", it starts so that it keeps the size of a signal through this layer and its activation.
+        """
+        check_choice("role", role, ("weight", "offset", "statistic"))
+        if is_auto(initializer):
+            initializer = uniform(self.gain / math.sqrt(math.prod(shape[:-1])))
         name = self.name(name)
         value = record.state(
             name, matrix(1, math.prod(shape)) if is_one_row else matrix(math.prod(shape[:-1]), shape[-1])
         )
-        self.tape.parameters[name] = Parameter(name, shape, value, initializer, role, self.is_frozen)
+        self.tape.parameters[name] = Parameter(name, tuple(shape), value, resolve(initializer), role, self.is_frozen)
         return value
 
-    def weights(self, shape: tuple[int, ...]) -> Value:
-        """Weights whose initial values keep the size of a signal through this layer and its activation."""
-        return self.parameter("weight", shape, uniform(self.gain / math.sqrt(math.prod(shape[:-1]))), "weight")
+    def weights(self, shape: tuple[int, ...], init: Initializer | str = "auto") -> Value:
+        """The parameter "weight"."""
+        return self.parameter("weight", shape, init)
 
     def gradient(self, name: str, value: Value) -> None:
-        """Record the gradient of one of this layer's parameters."""
-        if self.name(name) in self.tape.parameters and not self.is_frozen:
-            self.tape.gradients[self.name(name)] = value
+        """Record the gradient of one of this layer's parameters, summed over the batch."""
+        parameter = self.tape.parameters.get(self.name(name))
+        if parameter is None or self.is_frozen:
+            return
+        if value.shape != parameter.value.shape:
+            raise ValueError(
+                f"The gradient of {parameter.name} has the shape {tuple(value.shape)}, where "
+                f"{tuple(parameter.value.shape)} is needed. Sum over the batch with ops.total(..., PIXELS, ROWS)."
+            )
+        self.tape.gradients[parameter.name] = value
+
+    def tapped(self, kind: str, recorded: Recorded, slope: Value | None = None) -> Recorded:
+        """The same, with its output and its delta noted under this path if the pass is traced."""
+        if self.tape.taps is None:
+            return recorded
+        output, backward = recorded
+        tap = Tap(kind, output, slope)
+        self.tape.taps[self.path] = tap
+
+        def noting(gradient: Value) -> Value:
+            tap.delta = record.broadcast(gradient, output.shape)
+            return backward(gradient)
+
+        return output, noting

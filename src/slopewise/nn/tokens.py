@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import CHANNELS, ROWS, matrix
 from slopewise.engine.program.values import as_number, constant
-from slopewise.errors import check_number, check_whole
+from slopewise.errors import check_number, check_whole, given_or
 from slopewise.nn.layer import InputShapeError, Layer, Recorded
 from slopewise.nn.scope import Scope, uniform
+from slopewise.nn.weighted import Weighted
 
 MOST_TOKENS = 2**24  # float32 holds every whole number up to this
 SMALL = 0.02  # the deviation that learned positions start with
@@ -21,7 +22,7 @@ class _OfSequences(Layer):
 
 
 @dataclass(frozen=True, repr=False)
-class Embedding(_OfSequences):
+class Embedding(_OfSequences, Weighted):
     """(steps,) of whole numbers below `tokens` -> (steps, size): a learned vector for each.
 
     Steps that hold the number `padding` are hidden from all later attention, and from `GlobalAvgPool`.
@@ -38,13 +39,14 @@ class Embedding(_OfSequences):
         if self.padding is not None:
             check_whole("padding", self.padding, 0)
             check_number("padding", self.padding, 0, self.tokens)
+        super().__post_init__()
 
     takes_tokens = True
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         if x.shape.channels != 1:
             raise InputShapeError("It takes one whole number for each step.")
-        vectors = scope.parameter("weight", (int(self.tokens), int(self.size)), uniform(1.0), "weight")
+        vectors = scope.weights((int(self.tokens), int(self.size)), given_or(self.init, uniform(1.0)))
         if self.padding is not None:
             scope.tape.sequences = as_number(x != float(self.padding))
 

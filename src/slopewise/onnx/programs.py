@@ -45,6 +45,8 @@ class _Translator:
             elif isinstance(operation, op.Feed | op.Table | op.Gather):
                 value = x if isinstance(operation, op.Feed) else self._from_channels_last(x, shape, operation)
             elif any(isinstance(each, Tensor) for each in given):
+                if not hasattr(self, name):
+                    raise ValueError(f"The operation {name} cannot be exported to ONNX.")
                 value = getattr(self, name)(operation, shape, *given)
             else:
                 value = getattr(folding, name)(operation, shape, *given)

@@ -19,6 +19,7 @@ from slopewise.data.forms import UserData
 from slopewise.data.schema.columns import Column
 from slopewise.data.schema.schema import Schema
 from slopewise.host.writing import PathLike
+from slopewise.training.range_test import RangeTest
 from slopewise.validation.answers import Answers
 from slopewise.validation.provenance import Provenance
 
@@ -56,7 +57,7 @@ class PenaltyCurve(NamedTuple):
     chosen: float
 
 
-Curve = LearningCurve | PenaltyCurve
+Curve = LearningCurve | PenaltyCurve | RangeTest
 
 
 class Predictor(Protocol):

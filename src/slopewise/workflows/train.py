@@ -81,7 +81,7 @@ def train(
     seconds: float | None = None,
     epochs: int | None = None,
     batch_size: int | str | None = None,
-    learning_rate: float | None = None,
+    learning_rate: float | str | None = None,
     optimizer: Optimizer | str | None = None,
     loss: Loss | str | None = None,
     n_members: int | None = None,

@@ -94,6 +94,11 @@ class ImageEncoding(Part):
         if isinstance(table, list):
             images = decoded_or_refused(table, decoding_for_training(table, settings))
         count, height, width, channels = images.shape
+        if height in (1, 3) and min(width, channels) > 4 and not isinstance(table, list):
+            notify(
+                f"The images are read as {height} x {width} pixels with {channels} channels. If their channels come "
+                "first, pass X.transpose(0, 2, 3, 1)."
+            )
         sides = settings.sides or (height, width)
         tell_of_crop([(height, width)] * count, sides, is_for_training=True)
         is_deep = images.dtype != np.uint8

@@ -15,10 +15,13 @@ from slopewise.data.forms import Table, UserData
 from slopewise.data.schema.parts import as_table, is_sparse
 from slopewise.data.schema.schema import Schema
 from slopewise.data.views import FramePart
+from slopewise.errors import notify
 from slopewise.files.parts import Part
 
 if TYPE_CHECKING:
     from slopewise.onnx.graph import Graph, Tensor
+
+FEW_STEPS = 4
 
 
 def is_series(inputs: UserData) -> bool:
@@ -49,6 +52,11 @@ class SeriesEncoding(Part):
             raise ValueError("A network for sequences cannot read a sparse matrix. Pass X.toarray().")
         has_channels = table.ndim > 2
         channels = _steps_and_channels(table)[1] if has_channels else 1
+        if table.ndim == 4 and 1 < table.shape[1] <= FEW_STEPS < channels // FEW_STEPS:
+            notify(
+                f"The sequences are read as {table.shape[1]} steps of {channels} channels. If their channels come "
+                "first, pass X.transpose(0, 2, 1)."
+            )
         kinds = settings.kinds
         frame = table.frame if isinstance(table, FramePart) else table
         if isinstance(frame, pd.DataFrame):  # a step stays one though it is constant

@@ -83,6 +83,11 @@ class Labels(Part):
         if y.ndim == 2:
             if not np.isin(y, (0, 1)).all():
                 raise ValueError("Unknown label type: with several labels a row, each column of y must hold 0 or 1.")
+            if (y.sum(axis=1) == 1).all():
+                notify(
+                    "y looks one-hot, with exactly one 1 in each row, but a matrix is taken for several labels a row. "
+                    "For one class a row, give the classes themselves: y.argmax(axis=1)."
+                )
             return Labels(np.arange(y.shape[1]), several=True)
         distinct = pd.unique(y) if y.dtype.kind in "iufO" and y.dtype.isnative else np.unique(y)
         if distinct.dtype == object and not all(isinstance(label, str) for label in distinct):

@@ -4,11 +4,32 @@ from __future__ import annotations
 
 import itertools
 import numbers
+import operator
 from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+import numpy as np
 
 from slopewise.engine.program.operations import CONDITIONS, SCALAR, Constant, Elementwise, Operation, Shape
 
 _serial_numbers = itertools.count()
+FUNCTIONS = "abs, clip, cos, exp, expm1, floor, log, log1p, maximum, minimum, sign, sin, sqrt, square, tanh, where"
+LAYER_FUNCTIONS = (
+    "broadcast, channels, concatenate, convolution, convolution_gradients, flatten, product, reshape, total"
+)
+# What a NumPy scalar on the left of an operator asks for.
+_OPERATORS = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv,
+    "less": operator.lt, "less_equal": operator.le, "greater": operator.gt, "greater_equal": operator.ge,
+    "equal": operator.eq, "not_equal": operator.ne,
+}  # fmt: skip
+
+
+def lacking(name: str) -> str:
+    return (
+        f"{name} cannot be compiled. There are arithmetic, comparisons, and these functions of xp and of nn.ops: "
+        f"{FUNCTIONS}. For layers, nn.ops also has {LAYER_FUNCTIONS}."
+    )
 
 
 def _operator(function: str, swapped: bool = False) -> Callable[[Value, Operand], Value]:
@@ -19,7 +40,6 @@ class Value:
     """The result of one operation on earlier values."""
 
     __slots__ = ("operands", "operation", "serial", "shape")
-    __array_ufunc__ = None  # so that a NumPy scalar on the left defers to the operators below
 
     def __init__(self, operation: Operation, operands: tuple[Value, ...], shape: Shape) -> None:
         self.operation, self.operands, self.shape = operation, operands, shape
@@ -59,6 +79,26 @@ class Value:
         if power < 2:
             return self if power else constant(1, self.shape)
         return (self * self) ** (power // 2) * (self if power % 2 else 1)
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Operand, **options: object) -> Value:
+        if function.__name__ not in _OPERATORS or method != "__call__":
+            raise TypeError(lacking(f"NumPy's {function.__name__}"))
+        result: Value = _OPERATORS[function.__name__](*(x if isinstance(x, Value) else float(x) for x in operands))
+        return result
+
+    def __array_function__(self, function: Callable[..., object], *details: object) -> NoReturn:
+        raise TypeError(lacking(f"NumPy's {function.__name__}"))
+
+    if not TYPE_CHECKING:  # or the checker would allow any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(lacking(f"A value's .{name}"))
+
+        def __getitem__(self, index: object) -> NoReturn:
+            raise TypeError(lacking("Indexing"))
+
+        def __matmul__(self, other: Value) -> NoReturn:
+            raise TypeError(lacking("The operator @"))
 
     def __bool__(self) -> bool:
         raise TypeError("A formula cannot branch on its input with if, and, or, min or max. Use xp.where.")

@@ -66,5 +66,7 @@ class Architecture(Part):
         features, backward = self.embed(tape, x, start)
         gain = 0.25 if self.normalizes else 1.0  # pooling and dropout leave the features of images large
         f, output_backward = Dense(self.outputs).apply(Scope(tape, "output", gain), features)
-        f, last_backward = (self.output_activation or Sequential()).forward(Scope(tape, "output"), f)
+        if self.output_activation is None:
+            return f, lambda gradient: backward(output_backward(gradient))
+        f, last_backward = self.output_activation.apply(Scope(tape, "output_activation"), f)
         return f, lambda gradient: backward(output_backward(last_backward(gradient)))

@@ -172,10 +172,7 @@ class Descent(NetworkSolver):
             self.order = shuffled(examples.inputs, examples.rows, generator)
         feeds = self.objective.batches(self.order)
         steps = len(feeds["rows"])
-        feeds |= {
-            "key": generator.integers(2**31, size=steps, dtype=np.int32),
-            "alpha": np.full(steps, self.objective.alpha, float),
-        }
+        feeds |= self.objective.other_feeds(steps, generator)
 
         def rates(part: slice) -> np.ndarray | None:
             # When time runs out faster than the epochs do, the schedule follows the clock and still reaches its end.

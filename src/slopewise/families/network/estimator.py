@@ -4,40 +4,36 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self, cast
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
 from slopewise import nn
-from slopewise.data.encoding.contract import Encoding
-from slopewise.data.forms import Encoded, UserData
-from slopewise.data.readers.streams import as_stream
+from slopewise.data.forms import UserData
 from slopewise.engine.formulas import losses
-from slopewise.engine.formulas.optim import LBFGS, Optimizer
+from slopewise.engine.formulas.optim import LBFGS, Optimizer, UpdateRule
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
-from slopewise.errors import counted, given_or, is_auto
+from slopewise.errors import counted, is_auto, is_quiet, notify
 from slopewise.estimator.callbacks import with_callbacks
 from slopewise.estimator.classification import Classifier
 from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Call, Lesson
-from slopewise.estimator.observers import observing
+from slopewise.estimator.observers import AfterEachEpoch, observing
 from slopewise.estimator.regression import Regressor
 from slopewise.estimator.resuming import Resumable, open_checkpoints
-from slopewise.families.network import recipes, table_recipes, unseen
+from slopewise.families.network import recipes, unseen
 from slopewise.families.network.augmentation import Augmentation
-from slopewise.families.network.frozen import NetworkWithHead
-from slopewise.families.network.inputs import InputRules, NetworkEncoding, encode_all
+from slopewise.families.network.diagnosis import why_not_learned
 from slopewise.families.network.members import Member
 from slopewise.families.network.network import Network
-from slopewise.families.network.setup import create_networks
-from slopewise.families.network.situation import Situation
 from slopewise.families.network.stand_ins import StandIns
+from slopewise.families.network.start import NetworkStart
 from slopewise.files.parts import Part
 from slopewise.training.checkpoints import Checkpoints, digest_of
 from slopewise.training.examples import Examples, Portion
@@ -71,18 +67,8 @@ class _FittedAttributes:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
-    network: nn.Layer | str = "auto"
-    optimizer: Optimizer | str = "auto"
-    learning_rate: float | str = "auto"
-    schedule: Schedule | str | None = "auto"
-    epochs: int | str = "auto"
-    batch_size: int | str = "auto"
-    augment: Augmentation | Sequence[str] | bool | None = "auto"
-    image_size: int | tuple[int, int] | str = "auto"
-    freeze: bool | int | str | None = "auto"
-    n_members: int | str = "auto"
-    warm_start: bool = False
+class _NetworkEstimator(_FittedAttributes, Resumable, NetworkStart):
+    on_epoch: Callable[[Self], object] | None = None
 
     _saved: ClassVar[tuple[str, ...]] = "_networks", "_sharpness", "_held_keys", "_averaged_keys"
     _traits: ClassVar[Traits] = Traits("a network", cost=5, lighter={"n_members": 1}, reads_streams=True)
@@ -101,7 +87,16 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         """What this model can do."""
         return replace(self._traits, runs_alone=self.device != "cpu" or self.distributed)
 
+    def copy_for_fold(self, **changes: object) -> Self:
+        """An unfitted copy that shows no progress and calls nothing back, with some arguments changed."""
+        return super().copy_for_fold(**{"on_epoch": None} | changes)
+
     # From a call to a lesson.
+
+    def _check_arguments(self) -> None:
+        super()._check_arguments()
+        if self.on_epoch is not None and not callable(self.on_epoch):
+            raise ValueError(f"on_epoch must be a function that takes the model, not {self.on_epoch!r}.")
 
     @with_callbacks
     def _partial_fit(self, X: UserData, y: UserData, sample_weight: UserData, classes: UserData = None) -> Self:
@@ -117,7 +112,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         return AgreedBudget(self.seconds) if self._ranks() else Budget(self.seconds)
 
     def _open_checkpoints(self, call: Call) -> Checkpoints | None:
-        if call.is_incremental:
+        if call.is_incremental or not call.trains:
             return None
         return open_checkpoints(self, self, writes=self._leads())
 
@@ -126,34 +121,6 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
 
     def _earlier_seed(self, journal: Checkpoints | None) -> int:
         return self._networks[0].clock.seed
-
-    def _checked_inputs(self, X: UserData) -> UserData:
-        stream = as_stream(X)
-        return super()._checked_inputs(X) if stream is None else stream
-
-    def _last_activation(self) -> nn.Activation | None:
-        return None
-
-    def _standardizes_targets(self) -> bool:
-        return self.scaling is not None and self._last_activation() is None
-
-    def _input_rules(self) -> InputRules:
-        return InputRules(self.network, self.scaling, self.kinds, self.image_size, self._encoders)
-
-    def _fit_encoding(self, inputs: UserData, examples: Examples, call: Call) -> tuple[Encoding, Encoded]:
-        weights = examples.weights_of_all()
-        is_usual = is_auto(self.network) and is_auto(self.scaling) and not (call.is_incremental or self.warm_start)
-        goal = self._goal_for(table_recipes.TASTE, is_usual, examples, call)
-        if goal and self.scaling == "pca":
-            raise ValueError("derive does not go with scaling='pca', which mixes all numbers.")
-        return self._input_rules().fit(inputs, call.is_incremental, None if weights is None else weights > 0, goal)
-
-    @property
-    def _inputs(self) -> NetworkEncoding:
-        return cast(NetworkEncoding, self._encoding)
-
-    def _encode(self, X: UserData) -> Encoded:
-        return encode_all(self._inputs, X, type(self).__name__)
 
     # Learning.
 
@@ -178,6 +145,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         if not lesson.continues:
             self._networks = self._new_networks(lesson, recipe, portions)
             self._sharpness = 1.0
+        self._find_rate(lesson, recipe, portions[0])
         if lesson.journal:
             tables = [each.inputs for each in Portion(lesson.examples, lesson.validation).sets]
             lesson.journal.begin(lesson.seed, tables, portions)
@@ -199,7 +167,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         return (
             recipe.freeze == recipes.count_layers(recipe.network) > 0
             and is_one_fit
-            and not recipe.augment
+            and not (recipe.augment or self.on_epoch)
             and all(map(is_auto, descent))
         )
 
@@ -216,19 +184,11 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         self._averaged_keys = np.empty(0, np.uint32) if is_blank else unseen.sketch_of(lesson.examples)
         return replace(lesson, has_own_means=not is_blank)
 
-    def _new_networks(self, lesson: Lesson, recipe: Bunch, portions: Sequence[Portion] = ()) -> list[Network]:
-        """Those that are to tune pretrained layers on these portions start from the best output layer."""
-        placement = self._placement(recipe.n_members)
-        networks = create_networks(recipe, self._inputs, self._targets, self._last_activation(), lesson, placement)
-        if isinstance(recipe.network, Pretrained) and recipe.freeze < len(recipe.network.layers):
-            for network, portion in zip(networks, portions, strict=False):
-                if self._can_solve(lesson, network):
-                    self._start_from_head(lesson, network, portion.training)
-        return networks
-
     def _learn_from(self, lesson: Lesson, recipe: Bunch, portions: list[Portion]) -> None:
         portions = self._with_own_means(lesson, portions)
+        first_weights = self._networks[0].read(["output.weight"])["output.weight"]
         self._train_or_restore(lesson, recipe, portions)
+        self._notify_if_not_learned(lesson, portions[0].training, first_weights)
         steps = min(network.clock.steps for network in self._networks)
         is_little = not recipe.optimizer.full_batch and steps < FEW_STEPS and self._epochs_done() < recipe.epochs
         self._notify_if_barely_trained(lesson.budget, is_little, counted(steps, "step"))
@@ -238,6 +198,18 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
             if portion.held
         ]
         self._fit_on_held_rows(lesson, held)
+
+    def _notify_if_not_learned(self, lesson: Lesson, examples: Examples, first_weights: np.ndarray) -> None:
+        """The recipes' own networks and rates have none of the faults that a trace shows."""
+        is_usual = all(map(is_auto, (self.network, self.learning_rate, self.optimizer, self.scaling)))
+        is_whole_fit = not (lesson.continues or lesson.call.is_incremental or self.distributed)
+        if is_usual or is_quiet() or not is_whole_fit or not self.history_ or isinstance(self.network, Pretrained):
+            return
+        last_loss = self.history_["loss"][-1]
+        rate = self.recipe_.learning_rate if isinstance(self.recipe_.optimizer, UpdateRule) else None
+        cause = why_not_learned(self._networks[0], examples, lesson.loss, last_loss, rate, first_weights)
+        if cause:
+            notify(cause)
 
     def _train_on_all_rows(self, lesson: Lesson, networks: list[Network], epochs: int) -> None:
         """The same way, up to the best epoch. Until that is done, the model keeps the networks that chose it."""
@@ -279,28 +251,6 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
             self._held_keys = tuple(unseen.keys_of(portion.held) for portion in portions if portion.held)
         return portions
 
-    def _recipe_for(self, lesson: Lesson) -> Bunch:
-        descent = self.optimizer, self.learning_rate, self.schedule, self.epochs
-        situation = Situation(
-            rows=len(lesson.examples),
-            encoding=self._inputs,
-            is_classification=self._is_classification,
-            is_incremental=lesson.call.is_incremental,
-            has_validation=lesson.validation is not None,
-            seconds=self.seconds and self.seconds * self.count_threads(),
-            is_usual_descent=not (self.seconds or lesson.call.is_incremental) and all(map(is_auto, descent)),
-        )
-        earlier = self.recipe_ if lesson.continues else None
-        arguments = self.get_params(deep=False) | {"scoring": self._stopping_score()}
-        if lesson.call.exposure is not None:
-            arguments["loss"] = self._resolved_loss(has_exposure=True)
-        recipe = recipes.resolve(arguments, situation, earlier)
-        if earlier and lesson.journal and lesson.journal.earlier:
-            recipe.update(earlier, epochs=given_or(self.epochs, earlier.epochs), scoring=recipe.scoring)
-            recipe.update(in_folds=earlier.get("in_folds", False), averaging=earlier.get("averaging", 0.0))
-        recipe.scaling = earlier.scaling if earlier else self._input_rules().scaling_for(situation.is_images)
-        return recipe
-
     def _agreed(self, lesson: Lesson) -> Lesson:
         """With the first rank's seed, once all ranks are known to have the same work."""
         ranks = self._ranks()
@@ -331,6 +281,8 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkWithHead):
         earlier_losses = self.history_.get("loss", []) if lesson.call.is_incremental else []
         ranks = self._ranks()
         with observing(self, lesson.call, epochs, judge.score_name, bool(self.verbose) and self._leads()) as observer:
+            if self.on_epoch:
+                observer = AfterEachEpoch(observer, functools.partial(self.on_epoch, self))
             if ranks and isinstance(lesson.budget, AgreedBudget):
                 observer = Agreeing(ranks, observer, lesson.budget)
             members = [

@@ -12,7 +12,7 @@ from slopewise.errors import given_or, is_auto
 from slopewise.estimator.holdouts import Held
 from slopewise.estimator.lessons import Lesson
 from slopewise.families.network.head import Head
-from slopewise.families.network.mean import NetworkMean
+from slopewise.families.network.inside import OpenNetwork
 from slopewise.families.network.network import Network
 from slopewise.host.blas import blas_threads
 from slopewise.host.memory import memory_limit
@@ -30,7 +30,7 @@ def _features(network: Network, inputs: Encoded) -> np.ndarray:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NetworkWithHead(NetworkMean):
+class NetworkWithHead(OpenNetwork):
     """The estimator that derives from it decides when."""
 
     def _can_solve(self, lesson: Lesson, network: Network) -> bool:

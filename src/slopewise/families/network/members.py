@@ -12,8 +12,8 @@ from sklearn.utils import Bunch
 
 from slopewise.data.encoding.quantities import ROBUST_LOSSES
 from slopewise.engine.formulas.losses import Loss
-from slopewise.engine.formulas.optim import LBFGS
-from slopewise.families.network.descent import Descent
+from slopewise.engine.formulas.optim import LBFGS, UpdateRule
+from slopewise.families.network.descent import Descent, Stepper
 from slopewise.families.network.network import Network
 from slopewise.families.network.objective import Objective
 from slopewise.families.network.quasi_newton import QuasiNewton
@@ -21,6 +21,7 @@ from slopewise.host.memory import memory_limit
 from slopewise.nn.scope import Tape
 from slopewise.training.examples import Portion
 from slopewise.training.loop import Budget, Run, Solver
+from slopewise.training.range_test import RATES, RangeTest, range_test
 from slopewise.training.ranks import Ranks
 from slopewise.validation.judging import Judge
 
@@ -91,9 +92,28 @@ class Member:
         # Ranks hold different rows, and must all come to one verdict.
         return Run(solver, untrained, validate, self.recipe.patience, earlier, None if self.ranks else measure)
 
-    def _solver(self, budget: Budget) -> Solver:
+    def range_test(self) -> RangeTest:
+        """It spoils the network's weights."""
+        if not isinstance(self.recipe.optimizer, UpdateRule):
+            raise ValueError(f"{type(self.recipe.optimizer).__name__} has no learning rate to find.")
+        objective = self._objective()
+        stepper = Stepper(objective, self.recipe.optimizer)
+        generator = np.random.default_rng(self.network.clock.seed)
+        count = len(RATES) * objective.batch_size
+        passes = range(math.ceil(count / len(self.training)))
+        order = np.concatenate([generator.permutation(self.training.rows) for _ in passes])
+        feeds = objective.batches(order[:count]) | objective.other_feeds(len(RATES), generator)
+
+        def take_steps(steps: slice) -> np.ndarray:
+            own = {name: feed[steps] for name, feed in feeds.items()}
+            losses: np.ndarray = stepper.sweep(own, lambda part: RATES[steps][part])["loss"] / objective.batch_size
+            return losses
+
+        return range_test(take_steps)
+
+    def _objective(self) -> Objective:
         recipe = self.recipe
-        objective = Objective(
+        return Objective(
             network=self.network,
             examples=self.training,
             loss=self.loss,
@@ -105,6 +125,10 @@ class Member:
             start=self.start,
             ranks=self.ranks,
         )
+
+    def _solver(self, budget: Budget) -> Solver:
+        recipe = self.recipe
+        objective = self._objective()
         if isinstance(recipe.optimizer, LBFGS):
             return QuasiNewton(objective, recipe.optimizer)
         memory = recipe.averaging * recipe.epochs

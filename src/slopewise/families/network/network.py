@@ -51,6 +51,13 @@ def in_batches(rows: np.ndarray, size: int) -> dict[str, np.ndarray]:
     return {"rows": filled.reshape(steps, size), "count": counts, "portion": 1 / counts}
 
 
+def batch_size_for(inputs: Encoded, count: int) -> int:
+    """For a pass over so many rows that trains nothing."""
+    pixels = math.prod(inputs.shape[1:3]) if inputs.ndim == 4 else 1
+    wanted = BATCH_SIZES[(count > 1) + (count > 64)]
+    return 1 << (max(1, min(wanted, PREDICTION_PIXELS // pixels)).bit_length() - 1)
+
+
 class Network:
     """An architecture and its state, on a back end. Pickling keeps the arrays, and never code or threads."""
 
@@ -90,7 +97,7 @@ class Network:
         if isinstance(phi, Pretrained):
             given = phi.load({name: each for name, each in self.parameters.items() if name.startswith("network.")})
         for name, parameter in self.parameters.items():
-            self.write({name: given[name] if name in given else parameter.initializer(generator, parameter.shape)})
+            self.write({name: given[name] if name in given else parameter.draw(generator)})
 
     def read(self, names: Iterable[str] | None = None) -> dict[str, np.ndarray]:
         """Copies of the parameters and statistics, or of those named."""
@@ -138,9 +145,7 @@ class Network:
             result = run({"inputs": inputs}, _FIRST_ROW, 1)["result"][0]
             return result[0, 0] if stop is None else result
         rows = np.arange(inputs.shape[0], dtype=np.int32) if rows is None else rows
-        pixels = math.prod(inputs.shape[1:3]) if inputs.ndim == 4 else 1
-        wanted = BATCH_SIZES[(len(rows) > 1) + (len(rows) > 64)]
-        size = 1 << (max(1, min(wanted, PREDICTION_PIXELS // pixels)).bit_length() - 1)
+        size = batch_size_for(inputs, len(rows))
         key = size, inputs.dtype, start, stop
         if key not in self.prepared:
             tape = Tape(size)

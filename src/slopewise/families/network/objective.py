@@ -14,6 +14,7 @@ from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.program import Program, Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import CHANNELS, ROWS
+from slopewise.engine.program.values import Operand
 from slopewise.families.network.architecture import batch_rows
 from slopewise.families.network.augmentation import Augmentation
 from slopewise.families.network.network import Network, in_batches
@@ -28,6 +29,17 @@ LONG_EPOCH_STEPS = 300
 MEASURED_ROWS = 2048
 MEASURED_BATCHES = 16
 AGREED_STEPS = 32
+
+
+def _gathered(tape: Tape, name: str, columns: int) -> Value:
+    return record.gather(record.table(name, (1, 1, columns)), batch_rows(tape))
+
+
+def record_loss(tape: Tape, loss: Loss, f: Value, columns: int, weight: Value, portion: Operand) -> tuple[Value, Value]:
+    """The weighted sum of the batch's losses, and `portion` times its gradient by f. The targets have `columns`."""
+    y = per_output(xp, _gathered(tape, "targets", columns), record.position(3, f.shape.channels))
+    gradient = record.broadcast(loss.gradient(xp, f, y) * (weight * portion), f.shape)
+    return record.total(record.total(loss.value(xp, f, y), CHANNELS) * weight, ROWS), gradient
 
 
 @dataclass
@@ -75,6 +87,13 @@ class Objective:
         feeds = in_batches(order, self.batch_size)
         return feeds | {"rows": self.ranks.part_of(feeds["rows"])} if self.ranks else feeds
 
+    def other_feeds(self, steps: int, generator: np.random.Generator) -> dict[str, np.ndarray]:
+        """What steps of descent need besides their batches."""
+        return {
+            "key": generator.integers(2**31, size=steps, dtype=np.int32),
+            "alpha": np.full(steps, self.alpha, float),
+        }
+
     def pace(self, steps: int, work: str) -> Iterable[slice]:
         """Training may end after any call, so ranks cannot each cut theirs by their own clock."""
         return spans(steps, AGREED_STEPS) if self.ranks else self.network.backend.pace(steps, (work, self.batch_size))
@@ -83,16 +102,13 @@ class Objective:
         """The sum of the batch's losses, and a tape with the gradients of that sum times the feed "portion"."""
         tape = self._tape("train")
         architecture = self.network.architecture
-
-        def gather(name: str, columns: int) -> Value:
-            return record.gather(record.table(name, (1, 1, columns)), batch_rows(tape))
-
-        y = per_output(xp, gather("targets", self.examples.targets.shape[1]), record.position(3, architecture.outputs))
-        weight = xp.where(tape.is_real, gather("weights", 1) if "weights" in self.tables else 1.0, 0.0)
+        weights = _gathered(tape, "weights", 1) if "weights" in self.tables else 1.0
+        weight = xp.where(tape.is_real, weights, 0.0)
         x = architecture.read(tape, self.examples.inputs, self.augmentation, self.start)
         f, backward = architecture.score(tape, x, self.start)
-        gradient = record.broadcast(self.loss.gradient(xp, f, y) * (weight * record.feed("portion")), f.shape)
-        total = record.total(record.total(self.loss.value(xp, f, y), CHANNELS) * weight, ROWS)
+        total, gradient = record_loss(
+            tape, self.loss, f, self.examples.targets.shape[1], weight, record.feed("portion")
+        )
         backward(gradient)
         tape.gradients = {name: tape.shared(each, is_final=True) for name, each in tape.gradients.items()}
         return tape, tape.shared(total, is_final=True)

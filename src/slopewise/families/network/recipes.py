@@ -29,8 +29,11 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
     `learned` is the recipe of a model that is trained further, whose architecture stays.
     """
     given = {name: arguments[name] for name in SETTINGS if name in arguments and not is_auto(arguments[name])}
+    if is_to_be_found(given.get("learning_rate")):
+        del given["learning_rate"]
     if "network" in given and not isinstance(given["network"], nn.Layer):
-        raise ValueError(f"network must be 'auto' or a layer, such as zoo.mlp(64, 64), not {given['network']!r}.")
+        hint = " Bring it in with nn.from_torch." if hasattr(given["network"], "state_dict") else ""
+        raise ValueError(f"network must be 'auto' or a layer, such as zoo.mlp(64, 64), not {given['network']!r}.{hint}")
     recipe = _starting_point(given, situation, arguments["freeze"])
     if "optimizer" in given:
         _suit_to_optimizer(recipe, given.pop("optimizer"))
@@ -52,6 +55,10 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
     if "patience" not in given and "epochs" not in given and isinstance(recipe.schedule, schedules.Constant):
         recipe.patience = max(10, recipe.epochs // 5)
     return recipe
+
+
+def is_to_be_found(learning_rate: object) -> bool:
+    return isinstance(learning_rate, str) and learning_rate == "find"
 
 
 def count_layers(network: nn.Layer) -> int:

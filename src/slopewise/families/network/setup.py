@@ -13,6 +13,7 @@ from slopewise.engine.backends import create_backend
 from slopewise.engine.formulas.losses import LogLink
 from slopewise.estimator.lessons import Lesson
 from slopewise.families.network.architecture import Architecture
+from slopewise.families.network.habits import notify_of_habits
 from slopewise.families.network.inputs import NetworkEncoding
 from slopewise.families.network.network import Clock, Network, Placement
 from slopewise.host.memory import check_memory
@@ -31,6 +32,7 @@ def create_networks(
     placement: Placement,
 ) -> list[Network]:
     examples = lesson.examples
+    notify_of_habits(recipe.network, encoding.example, targets)
     normalizes = isinstance(encoding, ImageEncoding | SeriesEncoding)
     architecture = Architecture(
         recipe.network, encoding.example, targets.outputs, last_activation, normalizes, encoding.levels
