@@ -194,6 +194,12 @@ def test_pictures_join_the_other_columns(family, monkeypatch):
     assert np.allclose(bare, blank, atol=1e-5)
 
 
+def test_few_different_texts_give_no_features_of_rounding():
+    frame = pd.DataFrame({"review": ["a good buy", "a poor buy", "good"] * 40, "size": np.arange(120) % 7 / 2})
+    model = sw.LinearRegressor(text_model=tiny_bert(Path("bert")), kinds={"review": "text"}).fit(frame, frame["size"])
+    assert sum(name.startswith("review") for name in model.encoding_.output_names()) <= 2
+
+
 def test_a_list_is_of_pictures_alone_unless_it_has_weights_and_other_inputs():
     name = tiny_vit(Path("vit"))
     photos(30)

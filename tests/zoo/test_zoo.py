@@ -33,6 +33,7 @@ def test_lenet5_has_the_published_parameter_count():
 
 SMALL = {"width": 0.125, "small_images": True}
 OPTIONS = {"mlp": None, "lenet5": {}, "resnet20": {"width": 0.5}, "densenet_bc": {"depth": 16, "growth": 8}}
+OPTIONS |= {"vit": {"depth": 1, "width": 24, "patch": 4}, "transformer": {"depth": 1, "width": 24}}
 
 
 @pytest.mark.parametrize("name", zoo.__all__)

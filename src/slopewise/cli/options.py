@@ -74,7 +74,7 @@ Header = Annotated[bool | None, under(READING, "Whether the first row names the 
 SkipBad = Annotated[bool, under(READING, "Leave out pictures that cannot be read.", "--skip-bad")]
 
 Loss = Annotated[str | None, under(TRAINING, "Such as logistic, hinge, huber, poisson, gamma or tweedie:1.5.")]
-TextModel = Annotated[str | None, under(TRAINING, "A pretrained encoder for the columns of text.", metavar="NAME")]
+TextModel = Annotated[str | None, under(READING, "A pretrained encoder for the columns of text.", metavar="NAME")]
 Seconds = Annotated[float | None, under(TRAINING, "A time budget for all the training.")]
 Device = Annotated[str, under(MACHINE, "cpu, cuda or xla.")]
 Threads = Annotated[int | None, under(MACHINE, "The default is the physical cores.", least=1)]

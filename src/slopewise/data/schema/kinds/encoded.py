@@ -22,6 +22,7 @@ ROWS_PER_FEATURE = 12  # beside other columns, which all of an encoder's feature
 LEAST_FEATURES = 2
 BEST_FOR_PICTURES = "facebook/dinov2-small"
 BEST_FOR_TEXT = "sentence-transformers/all-MiniLM-L6-v2"
+ROUNDING = 1e-5  # of the length of the features, which are computed in float32
 
 
 class Encoders(NamedTuple):
@@ -57,7 +58,10 @@ class EncodedColumn(NumericColumn):
         if is_alone or 2 * count > encoder.width:
             return column
         known -= column.centre
-        directions = np.linalg.eigh(known.T @ known)[1][:, : -count - 1 : -1]
+        variances, directions = np.linalg.eigh(known.T @ known / len(known))
+        # Few different cells span few directions. The others hold only rounding, which scaling would blow up.
+        spanned = int((variances > ROUNDING**2 * (variances.sum() + column.centre @ column.centre)).sum())
+        directions = directions[:, ::-1][:, : min(count, max(spanned, 1))]
         return replace(column, basis=directions * np.sign(directions.sum(axis=0) + 1e-300))
 
     def _features(self, cells: Cells) -> np.ndarray:
