@@ -113,6 +113,8 @@ def models():
     starts = [nn.Dense(3, init=kind()) for kind in nn.init.Scheme.built_in_kinds()]
     imported = Imported(nn.Dense(2, bias=False), arrays={"0.weight": np.eye(4, 2, dtype=np.float32)})
     begun = nn.Sequential(imported, *(nn.Residual(layer, nn.Dense(2)) for layer in starts))
+    whitened = nn.Sequential(nn.Whitening(2), nn.Conv2d(4, 3, init="dirac"), nn.ReLU(), nn.Flatten())
+    alternating = sw.Augmentation(flip=True, alternates=True)
     return {
         "network-array-begun": sw.NetworkClassifier(network=begun, learning_rate="find", epochs=3),
         "network-table-numbers": sw.NetworkRegressor(network=embedded, epochs=3, **text),
@@ -133,6 +135,10 @@ def models():
         "network-images-vit": sw.NetworkClassifier(network=zoo.vit(depth=1, width=6, patch=3), epochs=3),
         "network-array-series": sw.NetworkClassifier(network=series, epochs=3),
         "network-tokens": sw.NetworkClassifier(network=zoo.transformer(tokens=7, depth=1, width=4), epochs=3),
+        "network-images-whitened.checkpoint": sw.NetworkClassifier(
+            network=whitened, optimizer=optim.Muon(), augment=alternating, epochs=3, batch_size=16, random_state=0
+        ),
+        "network-images-mirrored": sw.NetworkClassifier(augment="flip", epochs=2, seconds=0.001),
         "crf-sentences": sw.ChainCRF(template="words"),
         "auto-array-numbers": sw.AutoRegressor(families=["linear", "kernel"]),
         "auto-table": sw.AutoClassifier(families=["linear", "kernel"], folds=2, random_state=0, **text),

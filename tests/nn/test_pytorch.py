@@ -146,6 +146,12 @@ def test_a_regressors_module_predicts_in_the_units_of_y(arguments):
     assert_close(model.to_torch()(tensor(model.encode(X))), model.predict(X))
 
 
+def test_the_default_network_for_images_keeps_its_mirror_view():
+    images = generator.integers(0, 256, (6, 12, 14, 3), np.uint8)
+    model = sw.NetworkClassifier(augment="flip", epochs=1, device="reference").fit(images, CLASSES)
+    assert_close(model.to_torch()(tensor(model.encode(images))), model.decision_function(images))
+
+
 def test_the_module_is_an_ordinary_one():
     X, y = mixed_table(200)
     model = sw.NetworkClassifier(epochs=2, n_members=2, device="reference").fit(X, y > 4)

@@ -116,6 +116,12 @@ def test_convolutional_networks(agree, network):
     agree(sw.NetworkClassifier(network=network, epochs=1, random_state=0).fit(images, np.arange(16) % 3), images)
 
 
+def test_the_default_network_for_images_with_its_mirror_view(agree):
+    images = np.random.default_rng(0).integers(0, 256, (16, 12, 14, 3), np.uint8)
+    model = sw.NetworkClassifier(augment="flip", epochs=1, random_state=0, device="reference")
+    agree(model.fit(images, np.arange(16) % 3), images)
+
+
 def test_what_cannot_be_exported_is_refused_by_name(tmp_path):
     def cosine(a, b):
         return a @ b.T

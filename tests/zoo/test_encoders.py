@@ -195,7 +195,7 @@ def test_pictures_join_the_other_columns(family, monkeypatch):
 
 
 def test_few_different_texts_give_no_features_of_rounding():
-    frame = pd.DataFrame({"review": ["a good buy", "a poor buy", "good"] * 40, "size": np.arange(120) % 7 / 2})
+    frame = pd.DataFrame({"review": ["a good buy", "a poor buy", "good"] * 20, "size": np.arange(60) % 7 / 2})
     model = sw.LinearRegressor(text_model=tiny_bert(Path("bert")), kinds={"review": "text"}).fit(frame, frame["size"])
     assert sum(name.startswith("review") for name in model.encoding_.output_names()) <= 2
 

@@ -75,7 +75,7 @@ def train(
     members: Annotated[int | None, under(TRAINING, "How many networks, or sequences of trees, are averaged.")] = None,
     checkpoint: Annotated[Path | None, under(TRAINING, "For networks and trees: keep training's state here.")] = None,
     resume: Annotated[bool, under(TRAINING, "Go on from the checkpoint, if there is one.", "--resume")] = False,
-    optimizer: Annotated[str | None, under(NETWORKS, "sgd, nesterov, adam, adamw, gd or lbfgs.")] = None,
+    optimizer: Annotated[str | None, under(NETWORKS, "sgd, nesterov, adam, adamw, muon, gd or lbfgs.")] = None,
     layers: Annotated[str | None, under(NETWORKS, "The widths of an MLP, such as 256,128.")] = None,
     width: Annotated[
         float | None, under(NETWORKS, "A factor on a convolutional network's channels; a transformer's number.")

@@ -30,12 +30,13 @@ from slopewise.nn.normalization import BatchNorm, LayerNorm, Scale
 from slopewise.nn.pooling import AvgPool, GlobalAvgPool, MaxPool
 from slopewise.nn.scope import Scope
 from slopewise.nn.tokens import ClassToken, Embedding, FirstToken, Masking, Positions
+from slopewise.nn.whitening import Whitening
 
 __all__ = [
     "GELU", "SELU", "Activation", "AvgPool", "BatchNorm", "ClassToken", "Concatenate", "Conv1d", "Conv2d", "Dense",
     "Dropout", "Embedding", "FirstToken", "Flatten", "Gaussian", "GlobalAvgPool", "Identity", "Layer", "LayerNorm",
     "LeakyReLU", "Masking", "MaxPool", "Mish", "Positions", "ReLU", "Residual", "Scale", "Scope", "SelfAttention",
-    "Sequential", "SiLU", "Sigmoid", "Softplus", "Tanh", "check_gradients", "from_torch", "init", "ops",
+    "Sequential", "SiLU", "Sigmoid", "Softplus", "Tanh", "Whitening", "check_gradients", "from_torch", "init", "ops",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:  # or the checker would allow any name

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import ROWS
 from slopewise.errors import check_whole
+from slopewise.nn.entries import Entries
 from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope, filled
 from slopewise.nn.weighted import Weighted, check_bias
@@ -35,13 +36,16 @@ class Dense(Weighted):
     def forward(self, scope: Scope, x: Value) -> Recorded:
         flat, units = record.flatten(x), int(self.units)
         weight = scope.weights((flat.shape.channels, units), self.init)
-        y = record.product(flat, weight)
+        y = x.times(weight) if isinstance(x, Entries) else record.product(flat, weight)
         if self.bias:
             y += scope.parameter("bias", (units,), filled(0), "offset")
 
         def backward(gradient: Value) -> Value:
             x_gradient = record.product(gradient, weight, transpose_right=True)
-            scope.gradient("weight", record.product(flat, gradient, transpose_left=True))
+            if isinstance(x, Entries):
+                scope.gradient("weight", x.weight_gradient(weight, gradient))
+            else:
+                scope.gradient("weight", record.product(flat, gradient, transpose_left=True))
             scope.gradient("bias", record.total(gradient, ROWS))
             return record.reshape(x_gradient, x.shape)
 

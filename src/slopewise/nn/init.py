@@ -15,7 +15,7 @@ import numpy as np
 from slopewise.errors import check_number
 from slopewise.files.parts import Part
 
-__all__ = ["Glorot", "He", "LeCun", "Normal", "Orthogonal", "Uniform", "Zeros"]
+__all__ = ["Dirac", "Glorot", "He", "LeCun", "Normal", "Orthogonal", "Uniform", "Zeros"]
 
 Initializer = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 UNSAVED = "a function"  # what a model file holds in a function's place
@@ -73,6 +73,20 @@ class Orthogonal(Scheme):
     def __call__(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
         left, _, right = np.linalg.svd(generator.standard_normal((_fan_in(shape), shape[-1])), full_matrices=False)
         weights: np.ndarray = self.factor * (left @ right).reshape(shape)
+        return weights
+
+
+@dataclass(frozen=True)
+class Dirac(Scheme):
+    """The first units each pass one input channel on, from the window's middle. Any others are small and random."""
+
+    def __call__(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+        limit = 1 / math.sqrt(_fan_in(shape))
+        weights = generator.uniform(-limit, limit, shape)
+        count = min(shape[-2:])
+        weights[..., :count] = 0
+        middle = weights[tuple(side // 2 for side in shape[:-2])]
+        middle[:count, :count] = np.eye(count)
         return weights
 
 

@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -102,6 +103,23 @@ def test_data_that_does_not_stay_on_the_device_gives_the_same_model(monkeypatch)
     assert_agree(sw.NetworkClassifier(device=DEVICE, **options).fit(sparse.csr_array(x), y).get_weights(), resident)
     monkeypatch.setattr("slopewise.engine.backends.xla.backend.XlaBackend.hold", lambda self, tables: None)
     assert_agree(sw.NetworkClassifier(device=DEVICE, **options).fit(x, y).get_weights(), resident)
+
+
+def test_members_share_the_data_and_predict_from_other_threads_while_they_train(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(500, 3)).astype(np.float32)
+    copies = []
+    put = jax.device_put
+    monkeypatch.setattr(jax, "device_put", lambda array, device: copies.append(array.shape) or put(array, device))
+    with ThreadPoolExecutor(2) as pool:
+        asked = []
+
+        def ask(model):
+            asked.extend(pool.submit(model.predict, X[:3]) for _ in range(4))
+
+        model = sw.NetworkRegressor(network=zoo.mlp(8), n_members=3, epochs=10, device=DEVICE, on_epoch=ask)
+        model.fit(X, X[:, 0])
+    assert all(np.isfinite(each.result()).all() for each in asked)
+    assert copies.count(X.shape) == 1
 
 
 @pytest.mark.skipif(jax.default_backend() == "gpu", reason="this machine has a GPU")

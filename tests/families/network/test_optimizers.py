@@ -85,3 +85,27 @@ def test_a_short_last_batch_counts_each_row_once():
     assert model.history_["loss"][0] == pytest.approx(
         np.average((model.predict(X) - Y) ** 2 / 2, weights=WEIGHTS), 1e-5
     )
+
+
+@pytest.mark.parametrize("rescales", [False, True])
+def test_muon_applies_its_polynomial_to_the_singular_values(rescales):
+    optimizer = optim.Muon(momentum=0.8, iterations=3, weight_decay=0.5, rescales=rescales)
+    model = sw.NetworkClassifier(
+        network=zoo.mlp(7, activation="tanh"), optimizer=optimizer, learning_rate=0.05, batch_size="full", epochs=10,
+        penalty=penalties.ElasticNet(0.3), alpha=0.01, scaling=None, validation_fraction=None, random_state=0,
+    )  # fmt: skip
+    w = model.initialize(X, Y).get_weights()
+    m, v, hidden = dict.fromkeys(w, 0), dict.fromkeys(w, 0), "network.0.weight"
+    for t in range(1, 11):
+        g = jax.grad(objective)(w)
+        m[hidden] = 0.8 * m[hidden] + g[hidden]
+        left, values, right = np.linalg.svd(g[hidden] + 0.8 * m[hidden], full_matrices=False)
+        values /= np.linalg.norm(values)
+        for _ in range(3):
+            values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+        kept = np.sqrt(7) / np.linalg.norm(w[hidden]) if rescales else 1 - 0.05 * 0.5
+        w[hidden] = kept * w[hidden] - 0.05 * np.sqrt(7 / 5) * (left * values) @ right
+        for k in set(w) - {hidden}:
+            w[k], m[k], v[k] = step(optimizer, w[k], g[k], m[k], v[k], t, 0.005, "weight" in k)
+    for name, array in model.fit(X, Y, WEIGHTS).get_weights().items():
+        np.testing.assert_allclose(array, w[name], atol=1e-4)

@@ -7,13 +7,21 @@ from dataclasses import replace
 
 from slopewise.engine.backends.base import Backend
 from slopewise.engine.backends.reference import ReferenceBackend
-from slopewise.engine.jit.target import Target, host_target
+from slopewise.engine.jit.target import CodeGenerationError, Target, host_target
 from slopewise.errors import check_choice, notify
 from slopewise.host.forks import import_late
 
-__all__ = ["DEVICES", "Backend", "ReferenceBackend", "create_backend"]
+__all__ = ["DEVICES", "Backend", "ReferenceBackend", "count_lanes", "create_backend"]
 
 DEVICES = "cpu", "cuda", "xla", "reference"
+
+
+def count_lanes() -> int:
+    """How many numbers this CPU takes in one instruction: a rough guide to its speed."""
+    try:
+        return host_target().lanes
+    except CodeGenerationError:
+        return 1
 
 
 def _target_for(precision: str) -> Target:

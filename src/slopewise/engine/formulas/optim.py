@@ -12,7 +12,7 @@ from slopewise.engine.formulas.functions import Array, Namespace
 from slopewise.errors import check_number, check_whole
 from slopewise.files.parts import Part
 
-__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "GradientDescent", "Nesterov", "Optimizer", "UpdateRule"]
+__all__ = ["LBFGS", "SGD", "Adam", "AdamW", "GradientDescent", "Muon", "Nesterov", "Optimizer", "UpdateRule"]
 
 
 class Optimizer(Part):
@@ -177,6 +177,31 @@ class AdamW(Adam):
     ) -> tuple[Array, tuple[Array, ...]]:
         kept = weight - given["decay"] * weight if decays else weight
         return super().update(xp, kept, gradient, moments, given, decays)
+
+
+@dataclass(frozen=True)
+class Muon(AdamW):
+    """A hidden layer's weights move along Nesterov's direction, with its singular values brought near 1 (Jordan 2024).
+
+    With `rescales`, each layer is first brought to a length of 1 for a unit on average, which changes nothing where
+    batch norm follows. All other parameters follow `AdamW`, at `adam_share` of the rate.
+    """
+
+    momentum: float = field(default=0.95, kw_only=True)
+    iterations: int = field(default=5, kw_only=True)
+    adam_share: float = field(default=0.1, kw_only=True)
+    rescales: bool = field(default=False, kw_only=True)
+    alias = "muon"
+    usual_rate = 0.02
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("momentum", self.momentum, 0, 1)
+        check_whole("iterations", self.iterations)
+        check_number("adam_share", self.adam_share, ends="()")
+
+    def coefficients(self, rate: np.ndarray, step: np.ndarray) -> dict[str, np.ndarray]:
+        return super().coefficients(self.adam_share * rate, step) | {"whole_rate": rate}
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from slopewise.data.forms import Encoded
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import matrix
 from slopewise.families.network.augmentation import Augmentation
+from slopewise.families.network.sparse import count_entries
 from slopewise.files.parts import Part
 from slopewise.nn import Activation, Dense, Layer, Sequential
+from slopewise.nn.entries import Entries
 from slopewise.nn.layer import Recorded
 from slopewise.nn.scope import Parameter, Scope, Tape, filled
 from slopewise.nn.tabular import TableEmbedding, with_indicators
@@ -31,6 +33,7 @@ class Architecture(Part):
     output_activation: Activation | None = None
     normalizes: bool = False  # whether each channel is scaled and shifted as it is read, as images are
     levels: tuple[int, ...] = ()  # of the last columns, which hold level numbers
+    mirrors: bool = False  # whether a prediction is the mean of an image's scores and its mirror image's
 
     @property
     def layers(self) -> Sequential:
@@ -47,6 +50,28 @@ class Architecture(Part):
             return record.gather(record.table("inputs", inputs.shape[1:]), batch_rows(tape))
         augmentation = augmentation or Augmentation()
         x = augmentation.gather(tape, record.table("inputs", self.example, str(inputs.dtype)), batch_rows(tape))
+        return augmentation.erased(tape, self._prepared(tape, x))
+
+    def count_entries(self, inputs: Encoded) -> int:
+        """For `read_entries`; or 0 if these inputs are for `read`."""
+        return 0 if self.levels or self.normalizes else count_entries(self.phi, inputs)
+
+    def read_entries(self, tape: Tape, count: int) -> Value:
+        """Record a batch of sparse rows with so many entries each."""
+        return Entries(record.gather(record.table("entries", (1, 1, 2 * count)), batch_rows(tape)), self.example[2])
+
+    def predict(self, tape: Tape, inputs: Encoded) -> Value:
+        """Record the scores of the batch that the feed "rows" names."""
+        entries = self.count_entries(inputs)
+        scores, _ = self.score(tape, self.read_entries(tape, entries) if entries else self.read(tape, inputs))
+        if not self.mirrors:
+            return scores
+        height, width, _ = self.example
+        images = record.table("inputs", self.example, str(inputs.dtype))
+        mirrored = record.resample(images, batch_rows(tape), (0.5, width - 0.5, 1.0, -1.0), height, width)
+        return 0.5 * (scores + self.score(tape, self._prepared(tape, mirrored))[0])
+
+    def _prepared(self, tape: Tape, x: Value) -> Value:
         if self.normalizes:
             scope = Scope(tape, "input")
             channels = self.example[2:]
@@ -54,7 +79,7 @@ class Architecture(Part):
             x *= scope.parameter("scale", channels, filled(1), "statistic")
         if self.levels and not any(isinstance(layer, TableEmbedding) for layer in self.layers.layers[:1]):
             x = with_indicators(x, self.levels)
-        return augmentation.erased(tape, x)
+        return x
 
     def embed(self, tape: Tape, x: Value, start: int = 0, stop: int | None = None) -> Recorded:
         """Record the layers of phi from `start` up to `stop`."""

@@ -23,6 +23,7 @@ class Augmentation(Part):
     - `shift`: moved by up to this many pixels each way. The edge pixels fill the gap.
     - `crop`: a random part of at least this share of the area is enlarged to the whole. 1 is off.
     - `flip`: mirrored left to right, half of the time.
+    - `alternates`: with `flip`, each image is mirrored in every second epoch, and not at random.
     - `erase`: the probability that a rectangle of a fifth to a half of each side is set to the mean colour.
     """
 
@@ -30,6 +31,7 @@ class Augmentation(Part):
     crop: float = 1.0
     flip: bool = False
     erase: float = 0.0
+    alternates: bool = False
 
     def __post_init__(self) -> None:
         check_whole("shift", self.shift, 0)
@@ -63,7 +65,7 @@ class Augmentation(Part):
         top, left = starts
         right = zoom
         if self.flip:
-            mirrored = _draw(tape) < 0.5
+            mirrored = record.feed("mirrored", matrix(tape.rows, 1)) > 0 if self.alternates else _draw(tape) < 0.5
             left = xp.where(mirrored, left + zoom * (width - 1), left)
             right = xp.where(mirrored, -zoom, zoom)
         return record.resample(images, rows, (top, left, zoom, right), height, width)

@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from slopewise.engine.backends.base import Arrays
-from slopewise.engine.formulas.optim import UpdateRule
+from slopewise.engine.formulas.optim import Muon, UpdateRule
 from slopewise.engine.formulas.schedules import Schedule
 from slopewise.engine.program import Program, Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import CHANNELS, ROWS
 from slopewise.families.network.feeding import read_ahead, shuffled
+from slopewise.families.network.muon import muon_step, takes_muon
 from slopewise.families.network.objective import NetworkSolver, Objective
 from slopewise.nn.scope import Tape
 from slopewise.training.loop import Budget, Report, State
+
+FLIP_STREAM = 2**31 + 2  # no epoch has this number
 
 
 def _total(values: list[Value]) -> Value:
@@ -69,6 +72,14 @@ class Stepper:
         kept = dict[str, str]()
         for name, gradient in gradients.items():
             parameter = tape.parameters[name]
+            if isinstance(rule, Muon) and takes_muon(parameter, tape):
+                moment = f"{name}:velocity"
+                kept[moment] = name
+                velocity = record.state(moment, gradient.shape)
+                updates[name], updates[moment] = muon_step(
+                    rule, parameter.value, gradient, velocity, given["whole_rate"]
+                )
+                continue
             names = [f"{name}:{moment}" for moment in rule.moments]
             kept |= dict.fromkeys(names, name)
             moments = tuple(record.state(moment, gradient.shape) for moment in names)
@@ -173,6 +184,9 @@ class Descent(NetworkSolver):
         feeds = self.objective.batches(self.order)
         steps = len(feeds["rows"])
         feeds |= self.objective.other_feeds(steps, generator)
+        if self.objective.augmentation and self.objective.augmentation.alternates:
+            first = np.random.default_rng([clock.seed, FLIP_STREAM]).integers(2, size=len(examples.targets))
+            feeds["mirrored"] = ((first[feeds["rows"]] + clock.epochs) % 2).astype(np.float32)
 
         def rates(part: slice) -> np.ndarray | None:
             # When time runs out faster than the epochs do, the schedule follows the clock and still reaches its end.

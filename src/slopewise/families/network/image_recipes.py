@@ -2,20 +2,51 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from slopewise import nn
+from slopewise.engine.backends import count_lanes
 from slopewise.engine.formulas import losses, optim, schedules
+from slopewise.engine.program import record
+from slopewise.engine.program.operations import Shape
 from slopewise.errors import is_auto
 from slopewise.families.network.augmentation import Augmentation
 from slopewise.families.network.situation import Situation
-from slopewise.zoo.architectures import normalized
+from slopewise.nn.scope import Scope, Tape
 from slopewise.zoo.pretrained import Pretrained
 from slopewise.zoo.vision import PretrainedTransformer
 
 EXAMPLES_SEEN = 500_000  # in a whole training, unless that would take very many epochs or very few
 FEW_FOR_FINE_TUNING = 2_000
 WORKING_SIDE = 40  # larger images are brought down to about this by the first convolution's stride
+LAST_SIDE = 4
+MOST_DIRECTIONS = 64
+PRODUCTS_PER_SECOND = 3.2e10  # of the forward pass, that one thread with 8 lanes trains through
+SPARE_EPOCHS = 3
+MOST_EPOCHS = 200
+
+
+class Size(NamedTuple):
+    widths: tuple[int, int, int]
+    length: float  # how many times the usual epochs it must get, to beat the size before it
+    is_deep: bool = False
+
+
+USUAL_SIZE = Size((32, 128, 128), 0.6)
+SIZES = (
+    Size((16, 32, 32), 0),
+    Size((16, 64, 64), 0.2),
+    Size((32, 96, 96), 0.45),
+    USUAL_SIZE,
+    Size((64, 192, 192), 0.8),
+    Size((64, 256, 256), 1),
+    Size((64, 256, 256), 2, is_deep=True),
+    Size((128, 384, 384), 3, is_deep=True),
+)
 
 
 def for_given(network: nn.Layer, situation: Situation, freeze: object = "auto") -> dict[str, Any]:
@@ -46,30 +77,80 @@ def for_given(network: nn.Layer, situation: Situation, freeze: object = "auto") 
     return recipe
 
 
-def convolutional_network(height: int, width: int) -> nn.Sequential:
-    """Pairs of convolutions between poolings. It ends by flattening, since where a thing lies may matter."""
+def convolutional_network(situation: Situation, size: Size) -> nn.Sequential:
+    """After airbench (Jordan 2024): whitening, then blocks that pool early and start as the identity."""
+    height, width, channels = situation.encoding.example
     stride = max(1, round(min(height, width) / WORKING_SIDE))
-    layers = [*normalized(32, 3 if stride == 1 else 2 * stride - 1, stride), nn.ReLU()]
-    side = -(-max(height, width) // stride)
-    channels = 64
-    while side > 8 or channels == 64:
-        pool = [nn.MaxPool(2, padding="same")] if side > 8 else []
-        layers += [*pool, *normalized(channels, 3), nn.ReLU(), *normalized(channels, 3), nn.ReLU()]
-        side = -(-side // 2)
-        channels = min(2 * channels, 192)
-    return nn.Sequential(*layers, nn.MaxPool(2, padding="same"), nn.Flatten(), nn.Dropout(0.25))
+    window = 2 * stride if min(height, width) >= 4 else 1
+    directions = min(window**2 * channels, max(16, 4 * channels), MOST_DIRECTIONS)
+    layers = [nn.Whitening(directions, window, stride), nn.GELU()]
+    side = (max(height, width) - window) // stride + 1
+    for number, filters in enumerate(size.widths):
+        if number >= 2 and side <= LAST_SIDE:
+            break
+        convolution = nn.Conv2d(filters, 3, padding=1, bias=False, init="dirac")
+        layers.append(convolution)
+        if side > LAST_SIDE:
+            layers.append(nn.MaxPool(2, padding="same"))
+            side = -(-side // 2)
+        unit = convolution, nn.BatchNorm(), nn.GELU()
+        layers += [nn.BatchNorm(), nn.GELU(), *([nn.Residual(*unit, *unit)] if size.is_deep else unit)]
+    # A number to predict may be a position, so only a classifier forgets where things lie, and only nearby.
+    pool = [nn.MaxPool(LAST_SIDE, padding="same")] if situation.is_classification else []
+    return nn.Sequential(*layers, *pool, nn.Flatten())
 
 
-def automatic(situation: Situation) -> dict[str, Any]:
-    height, width, _ = situation.encoding.example
-    network = convolutional_network(height, width)
-    side = min(height, width)
+def _products(network: nn.Layer, example: tuple[int, int, int]) -> int:
+    """Multiplications in one image's forward pass."""
+    tape = Tape(rows=1)
+    network.apply(Scope(tape), record.feed("x", Shape(1, *example)))
+    return sum(line.parameters * line.shape.pixels for line in tape.lines)
+
+
+def _sized(situation: Situation) -> tuple[nn.Sequential, int]:
+    """The network, and about how many epochs it gets: with a budget, the largest that can be trained long enough."""
+    usual = int(np.clip(round(EXAMPLES_SEEN / situation.rows), 4, 40))
+    if not situation.seconds:
+        return convolutional_network(situation, USUAL_SIZE), usual
+    affordable = situation.seconds * PRODUCTS_PER_SECOND * math.sqrt(count_lanes() / 8)
+    for size in reversed(SIZES):
+        network = convolutional_network(situation, size)
+        epochs = affordable / (situation.rows * _products(network, situation.encoding.example))
+        if epochs >= usual * size.length:
+            break
+    return network, int(np.clip(epochs, 1, MOST_EPOCHS))
+
+
+def automatic(situation: Situation, given: Mapping[str, object], learned: nn.Layer | None) -> dict[str, object]:
+    """`learned` is the network of a model that is trained further."""
+    network, epochs = _sized(situation)
     recipe = for_given(network, situation)
+    side = min(situation.encoding.example[:2])
     # Never a flip: nothing in the pixels says whether a mirror image keeps its label, and a digit's does not.
     # Nor a shift in regression, where the target may be a position.
     augment = Augmentation(shift=max(side // 16, 1), crop=0.6 if side >= 64 else 1)
+    recipe.update(network=network, augment=augment if situation.is_classification and side >= 12 else None)
+    # The schedule follows the clock, so spare epochs make a machine that is faster than foreseen use its time.
+    recipe["epochs"] = min(SPARE_EPOCHS * epochs, MOST_EPOCHS) if situation.seconds else epochs
+    # A rate or a schedule that the user names is AdamW's. Muon's steps are long, and need a schedule that ends.
+    is_named = "learning_rate" in given or "schedule" in given
+    if is_named or situation.is_incremental or not is_whitened(learned or network):
+        return recipe
+    batch_size = 128 if situation.rows >= 10_000 else recipe["batch_size"]
+    wanted = given.get("epochs")
+    if isinstance(wanted, int) and wanted > 0:
+        epochs = min(wanted, epochs) if situation.seconds else wanted
+    steps = epochs * situation.rows / batch_size
+    share = 0.2 if situation.is_classification else 0.02
     return recipe | {
-        "network": network,
-        "augment": augment if situation.is_classification and side >= 12 else None,
-        "epochs": situation.epochs_for(EXAMPLES_SEEN // recipe["batch_size"], recipe["batch_size"], 4, 40),
+        "optimizer": optim.Muon(momentum=0.6, iterations=3, adam_share=share, rescales=True),
+        "learning_rate": round(min(0.15, 0.09 * (1_000 / steps) ** 0.3) * math.sqrt(batch_size / 128), 3),
+        "schedule": schedules.OneCycle(peak=0.05, initial=0.3),
+        "batch_size": batch_size,
+        "loss": losses.Logistic(0.2) if situation.is_classification else losses.Squared(),
     }
+
+
+def is_whitened(network: nn.Layer) -> bool:
+    """Whether it is of the kind that `automatic` makes. An earlier release's is not."""
+    return isinstance(network.first, nn.Whitening)

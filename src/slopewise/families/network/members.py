@@ -103,6 +103,7 @@ class Member:
         passes = range(math.ceil(count / len(self.training)))
         order = np.concatenate([generator.permutation(self.training.rows) for _ in passes])
         feeds = objective.batches(order[:count]) | objective.other_feeds(len(RATES), generator)
+        feeds["mirrored"] = generator.integers(2, size=feeds["rows"].shape).astype(np.float32)
 
         def take_steps(steps: slice) -> np.ndarray:
             own = {name: feed[steps] for name, feed in feeds.items()}

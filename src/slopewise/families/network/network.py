@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from slopewise.engine.backends.base import Arrays, Runner, gathered
 from slopewise.engine.program import Program
 from slopewise.engine.program.operations import SCALAR, Table
 from slopewise.families.network.architecture import Architecture
+from slopewise.families.network.sparse import gathered_entries
 from slopewise.files.parts import Part
 from slopewise.host.forks import setup_lock
 from slopewise.nn.scope import Tape
@@ -120,6 +122,8 @@ class Network:
         """A runner that takes sparse inputs too."""
         self.apply_settings(tape)
         run = self.backend.prepare(program)
+        entries = program.inputs(Table).get("entries")
+        gather = functools.partial(gathered_entries, count=entries.shape.size // 2) if entries else gathered
         width = sum(each.shape.size for each in program.inputs(Table).values())
 
         def run_any(tables: Arrays, feeds: Arrays, steps: int) -> dict[str, np.ndarray]:
@@ -129,7 +133,7 @@ class Network:
             results = []
             for at in range(0, steps, stride):
                 part = {name: feed[at : at + stride] for name, feed in feeds.items()}
-                results.append(run(*gathered(tables, part), len(part["rows"])))
+                results.append(run(*gather(tables, part), len(part["rows"])))
             return {name: np.concatenate([each[name] for each in results]) for name in results[0]}
 
         return run_any
@@ -141,17 +145,23 @@ class Network:
 
         With `start`, the inputs are the output of that many layers.
         """
-        if rows is None and inputs.shape[0] == 1 and (run := self.prepared.get((1, inputs.dtype, start, stop))):
+        work = inputs.dtype, start, stop, self.architecture.count_entries(inputs)
+        if rows is None and inputs.shape[0] == 1 and (run := self.prepared.get((1, work))):
             result = run({"inputs": inputs}, _FIRST_ROW, 1)["result"][0]
             return result[0, 0] if stop is None else result
         rows = np.arange(inputs.shape[0], dtype=np.int32) if rows is None else rows
         size = batch_size_for(inputs, len(rows))
-        key = size, inputs.dtype, start, stop
+        key = size, work
         if key not in self.prepared:
             tape = Tape(size)
             architecture = self.architecture
             x = architecture.read(tape, inputs, start=start)
-            output, _ = architecture.score(tape, x, start) if stop is None else architecture.embed(tape, x, start, stop)
+            if stop is not None:
+                output, _ = architecture.embed(tape, x, start, stop)
+            elif start:
+                output, _ = architecture.score(tape, x, start)
+            else:
+                output = architecture.predict(tape, inputs)
             self.prepared[key] = self.prepare(tape, Program({"result": output}))
         batches = in_batches(rows, size)["rows"]
         run = self.prepared[key]

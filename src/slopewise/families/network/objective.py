@@ -63,6 +63,7 @@ class Objective:
         if examples.weights is not None:
             self.tables["weights"] = (examples.weights / examples.weights[examples.rows].mean()).astype(np.float32)
         self.network.backend.hold(self.tables)
+        self.entries = 0 if self.start else self.network.architecture.count_entries(examples.inputs)
         self._measure: Runner | None = None
 
     def signature(self) -> tuple[Any, ...]:
@@ -76,6 +77,7 @@ class Objective:
             self.augmentation,
             self.frozen,
             self.start,
+            self.entries,
             self.ranks,
         )
 
@@ -98,14 +100,18 @@ class Objective:
         """Training may end after any call, so ranks cannot each cut theirs by their own clock."""
         return spans(steps, AGREED_STEPS) if self.ranks else self.network.backend.pace(steps, (work, self.batch_size))
 
+    def _read(self, tape: Tape, augmentation: Augmentation | None = None) -> Value:
+        if self.entries:
+            return self.network.architecture.read_entries(tape, self.entries)
+        return self.network.architecture.read(tape, self.examples.inputs, augmentation, self.start)
+
     def record(self) -> tuple[Tape, Value]:
         """The sum of the batch's losses, and a tape with the gradients of that sum times the feed "portion"."""
         tape = self._tape("train")
         architecture = self.network.architecture
         weights = _gathered(tape, "weights", 1) if "weights" in self.tables else 1.0
         weight = xp.where(tape.is_real, weights, 0.0)
-        x = architecture.read(tape, self.examples.inputs, self.augmentation, self.start)
-        f, backward = architecture.score(tape, x, self.start)
+        f, backward = architecture.score(tape, self._read(tape, self.augmentation), self.start)
         total, gradient = record_loss(
             tape, self.loss, f, self.examples.targets.shape[1], weight, record.feed("portion")
         )
@@ -125,7 +131,7 @@ class Objective:
             return
         if self._measure is None:
             tape = self._tape("measure")
-            architecture.score(tape, architecture.read(tape, self.examples.inputs, start=self.start), self.start)
+            architecture.score(tape, self._read(tape), self.start)
             if not tape.updates:
                 return
             self._measure = self.network.prepare(tape, Program({}, tape.updates))

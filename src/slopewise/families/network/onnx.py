@@ -14,4 +14,11 @@ def network_scores(network: Network, x: Tensor) -> Tensor:
     tape = Tape(rows=1)
     architecture = network.architecture
     scores, _ = architecture.score(tape, architecture.read(tape, np.empty(0, np.float32)))
-    return translated(scores, x.cast(np.float32), network.read() | tape.settings).cast(np.float64)
+    state = network.read() | tape.settings
+    x = x.cast(np.float32)
+    result = translated(scores, x, state)
+    if architecture.mirrors:
+        backwards = x.graph.whole(list(range(architecture.example[1]))[::-1])
+        mirrored = x.reshape(-1, *architecture.example).apply("Gather", backwards, axis=2)
+        result = (result + translated(scores, mirrored, state)) * 0.5
+    return result.cast(np.float64)

@@ -52,12 +52,19 @@ def _phi(network: Network, layout: Layout) -> fx.GraphModule:
 
 def _scores(graph: Graph, prefix: str, network: Network, layout: Layout) -> fx.Proxy:
     architecture = network.architecture
-    features = graph.call(f"{prefix}network", _phi(network, layout), graph.input)
-    scores = graph.call(f"{prefix}output", linear(*network.read(["output.weight", "output.bias"]).values()), features)
-    if architecture.output_activation is None:
-        return scores
-    laid = Laid(scores, matrix(1, architecture.outputs), "flat")
-    return Writer(graph, {}).add(architecture.output_activation, f"{prefix}output_activation", laid).to("flat")
+    phi = _phi(network, layout)
+    output = linear(*network.read(["output.weight", "output.bias"]).values())
+
+    def of(x: fx.Proxy) -> fx.Proxy:
+        scores = graph.call(f"{prefix}output", output, graph.call(f"{prefix}network", phi, x))
+        if architecture.output_activation is None:
+            return scores
+        laid = Laid(scores, matrix(1, architecture.outputs), "flat")
+        return Writer(graph, {}).add(architecture.output_activation, f"{prefix}output_activation", laid).to("flat")
+
+    if architecture.mirrors:
+        return (of(graph.input) + of(graph.input.flip(2))) * 0.5
+    return of(graph.input)
 
 
 def _predictions(graph: Graph, scores: fx.Proxy, targets: Quantities, loss: Loss) -> fx.Proxy:

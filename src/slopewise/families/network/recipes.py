@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from sklearn.utils import Bunch
@@ -34,7 +35,7 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
     if "network" in given and not isinstance(given["network"], nn.Layer):
         hint = " Bring it in with nn.from_torch." if hasattr(given["network"], "state_dict") else ""
         raise ValueError(f"network must be 'auto' or a layer, such as zoo.mlp(64, 64), not {given['network']!r}.{hint}")
-    recipe = _starting_point(given, situation, arguments["freeze"])
+    recipe = _starting_point(given, situation, arguments["freeze"], learned["network"] if learned else None)
     if "optimizer" in given:
         _suit_to_optimizer(recipe, given.pop("optimizer"))
     if "learning_rate" in given and "network" in given:
@@ -52,6 +53,8 @@ def resolve(arguments: Mapping[str, Any], situation: Situation, learned: Mapping
         recipe.update(network=learned["network"], n_members=learned["n_members"])
         recipe.loss = given.get("loss", learned["loss"])
     _check(recipe, situation)
+    if "network" not in given and image_recipes.is_whitened(recipe.network) and recipe.augment and recipe.augment.flip:
+        recipe.update(augment=replace(recipe.augment, alternates=True), mirrors=True)
     if "patience" not in given and "epochs" not in given and isinstance(recipe.schedule, schedules.Constant):
         recipe.patience = max(10, recipe.epochs // 5)
     return recipe
@@ -66,12 +69,14 @@ def count_layers(network: nn.Layer) -> int:
     return len(network.layers) if isinstance(network, nn.Sequential) else 1
 
 
-def _starting_point(given: Mapping[str, Any], situation: Situation, freeze: object) -> Bunch:
+def _starting_point(given: Mapping[str, Any], situation: Situation, freeze: object, learned: nn.Layer | None) -> Bunch:
     recipes = image_recipes if situation.is_images else table_recipes
     if "network" in given:
         chosen = recipes.for_given(given["network"], situation, freeze)
+    elif situation.is_images:
+        chosen = image_recipes.automatic(situation, given, learned)
     else:
-        chosen = recipes.automatic(situation)
+        chosen = table_recipes.automatic(situation)
     return Bunch(**(_usual(situation) | chosen))
 
 

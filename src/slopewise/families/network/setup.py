@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from sklearn.utils import Bunch
 
@@ -34,12 +36,19 @@ def create_networks(
     examples = lesson.examples
     notify_of_habits(recipe.network, encoding.example, targets)
     normalizes = isinstance(encoding, ImageEncoding | SeriesEncoding)
+    mirrors = bool(recipe.get("mirrors"))
     architecture = Architecture(
-        recipe.network, encoding.example, targets.outputs, last_activation, normalizes, encoding.levels
+        recipe.network, encoding.example, targets.outputs, last_activation, normalizes, encoding.levels, mirrors
     )
     count = recipe.n_members * sum(each.value.shape.size for each in architecture.parameters().values())
     check_memory(BYTES_PER_WEIGHT * count, f"Training {count:,} weights", "Use a smaller network, or fewer members.")
     start = _normalization(encoding, examples, recipe) if normalizes else {}
+    first = architecture.layers.first
+    if isinstance(first, nn.Whitening) and normalizes:
+        rows = examples.rows[:: math.ceil(len(examples) / first.count_images(encoding.example))]
+        images = np.reshape(examples.inputs[rows], (-1, *encoding.example))
+        name = next(name for name in architecture.parameters() if name.startswith("network."))
+        start[name] = first.measured((images - start["input.mean"]) * start["input.scale"])
     if isinstance(recipe.loss, LogLink) and last_activation is None:
         # These targets cannot be centred, so the output starts at their mean.
         means = np.average(examples.targets[examples.rows], axis=0, weights=examples.own_weights())

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -52,7 +54,20 @@ def _compiled(program: Program) -> Callable[..., Any]:
 
         return lax.scan(step, changing, packed)
 
-    return jax.jit(run, donate_argnums=0)
+    # No buffer is donated: Ctrl-C, or a prediction from another thread, would then meet weights that are deleted.
+    return jax.jit(run)
+
+
+@dataclass(eq=False)
+class _Resident:
+    """A table and its copy on a device. While this lives, no other array can have the table's id."""
+
+    table: np.ndarray
+    copy: Array
+
+
+# Members share one copy of the data. It is freed when the last of them lets go.
+_residents = weakref.WeakValueDictionary[tuple[str, int], _Resident]()
 
 
 class XlaBackend(Backend):
@@ -60,7 +75,7 @@ class XlaBackend(Backend):
         super().__init__()
         self.name, self.device = name, _find_device(name)
         self._state: dict[str, Array] = {}
-        self._resident: dict[int, tuple[np.ndarray, Array]] = {}
+        self._resident: dict[int, _Resident] = {}
 
     def write(self, name: str, shape: Shape, array: np.ndarray | float) -> None:
         self._state[name] = jax.device_put(np.array(array, np.float32).reshape(shape), self.device)
@@ -69,12 +84,19 @@ class XlaBackend(Backend):
         return np.array(self._state[name])
 
     def hold(self, tables: Arrays) -> None:
-        self._resident.clear()
+        self._resident = {}
+        arrays = list(tables.values())
+        if not all(isinstance(each, np.ndarray) for each in arrays):
+            return
+        shared = {id(each): _residents.get((self.name, id(each))) for each in arrays}
         memory = self.device.memory_stats() or {}
         room = RESIDENT_SHARE * (memory.get("bytes_limit", np.inf) - memory.get("bytes_in_use", 0))
-        arrays = list(tables.values())
-        if all(isinstance(each, np.ndarray) for each in arrays) and sum(each.nbytes for each in arrays) <= room:
-            self._resident = {id(each): (each, jax.device_put(each, self.device)) for each in arrays}
+        if sum(each.nbytes for each in arrays if shared[id(each)] is None) > room:
+            return
+        for each in arrays:
+            resident = shared[id(each)] or _Resident(each, jax.device_put(each, self.device).block_until_ready())
+            self._resident[id(each)] = resident
+            _residents[self.name, id(each)] = resident
 
     def prepare(self, program: Program) -> Runner:
         shapes = {name: each.shape for name, each in program.inputs(op.State).items()}
@@ -86,7 +108,7 @@ class XlaBackend(Backend):
 
         def launch(tables: Arrays, feeds: Arrays, steps: int) -> dict[str, Array]:
             if all(id(table) in self._resident for table in tables.values()):
-                tables = {name: self._resident[id(table)][1] for name, table in tables.items()}
+                tables = {name: self._resident[id(table)].copy for name, table in tables.items()}
             else:
                 tables, feeds = gathered(tables, feeds)
             # One array, since each transfer to a GPU costs as much as a small network's step.
@@ -99,12 +121,14 @@ class XlaBackend(Backend):
             with jax.default_device(self.device):
                 changed, outputs = function(changing, fixed, tables, packed)
             self._state.update(changed)
+            # One launch is queued while the one before it runs. More would each hold a copy of the weights.
+            jax.block_until_ready(changing)
             return outputs
 
         def run(tables: Arrays, feeds: Arrays, steps: int) -> dict[str, np.ndarray]:
             tables, whole = {name: tables[name] for name in table_kinds}, steps - steps % scan
             spans = [*((at, scan) for at in range(0, whole, scan)), *((at, 1) for at in range(whole, steps))]
-            # Launches return at once, and the results are fetched only after the last.
+            # The results are fetched only after the last.
             results = jax.device_get(
                 [
                     launch(tables, {name: feed[at : at + count] for name, feed in feeds.items()}, count)
