@@ -62,7 +62,7 @@ def test_an_example_shows_its_claim(path, monkeypatch):
         pytest.importorskip("torch", reason="PyTorch is not installed")
     if path.stem in FILES:
         monkeypatch.setattr("sys.argv", [path.name, str(real_data(FILES[path.stem]))])
-    assert CLAIMS[path.stem](**runpy.run_path(path))
+    assert CLAIMS[path.stem](**runpy.run_path(str(path)))
     assert Path(f"{path.stem}.png").exists() or Path(f"{path.stem}.html").exists()
 
 

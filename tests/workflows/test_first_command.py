@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_score
 
 import slopewise as sw
-from slopewise.families.network import estimator
+from slopewise.families.network import start
 from slopewise.workflows import quick_rivals
 
 pytestmark = pytest.mark.filterwarnings("ignore::slopewise.Notice")
@@ -32,8 +32,8 @@ def bent(X):
 @pytest.mark.parametrize("family", ["network", "trees"])
 def test_the_members_score_every_row_as_new_rows_would(family, monkeypatch):
     created = []
-    create = estimator.create_networks
-    monkeypatch.setattr(estimator, "create_networks", lambda *given: created.append(1) or create(*given))
+    create = start.create_networks
+    monkeypatch.setattr(start, "create_networks", lambda *given: created.append(1) or create(*given))
     result = sw.train(table(500, bent), target="y", model=family, quick_rivals=False)
     assert (len(result.predictions), len(created)) == (500, family == "network")
     assert "held out by a member" in str(result)

@@ -73,17 +73,27 @@ class Checkpoints(Journal):
             raise ValueError(f"{self.path} is a finished model, not a checkpoint. Name another file.")
         if not resumes:
             return
-        self._refuse_other_arguments(description)
         rebuilder = Rebuilder(arrays, _parts_in(list(self.model.get_params(deep=False).values())))
+        self._refuse_other_arguments(description, rebuilder)
         with blaming(self.path):
             self.earlier = rebuilder.estimator(description)
             self._state = rebuilder.value(description["training"])
 
-    def _refuse_other_arguments(self, description: dict[str, Json]) -> None:
+    def _as_written_today(self, name: str, argument: Json, rebuilder: Rebuilder) -> Json:
+        """An earlier release wrote its parts without the fields that they have gained since."""
+        try:
+            with blaming(self.path):
+                return json.loads(json.dumps(Describer().value(rebuilder.value(argument), name)))
+        except ValueError:  # it holds a part that is not among today's arguments, so it differs from them
+            return argument
+
+    def _refuse_other_arguments(self, description: dict[str, Json], rebuilder: Rebuilder) -> None:
         arguments, _ = self.model.__slopewise_fields__()
         now = json.loads(json.dumps(Describer().fields(type(self.model), arguments)))
         changed = [
-            name for name, then in description["arguments"].items() if name not in FREE and now.get(name) != then
+            name
+            for name, then in description["arguments"].items()
+            if name not in FREE and now.get(name) not in (then, self._as_written_today(name, then, rebuilder))
         ]
         if description["estimator"] != names.nearest_saved_name(type(self.model)):
             changed = [f"kind of model, {description['estimator']}"]

@@ -6,20 +6,18 @@ import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from slopewise.data.encoders.frozen import Encoder
 from slopewise.data.encoders.memo import KEPT_NETWORKS, digest_of_arrays
+from slopewise.data.encoders.tokenizing import Tokenize, read_tokenizer
 from slopewise.engine.program import Value
 from slopewise.errors import counted, notify
 from slopewise.host.cores import available_cores
 from slopewise.nn.scope import Tape
 from slopewise.zoo.bert import read_bert
-
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
 
 LEAST_ROW = 64  # tokens; longer texts get rows of twice as many, and so on
 TOKENS_PER_THREAD = 512  # in one step
@@ -27,21 +25,9 @@ TEXTS_AT_ONCE = 8192
 CHARACTERS_PER_TOKEN = 100  # no more of a long text is read than this, for each token that the model takes
 
 
-@functools.lru_cache(KEPT_NETWORKS)
-def _tokenizer(encoder: TextEncoder) -> Tokenizer:
-    try:
-        from tokenizers import Tokenizer
-    except ImportError as error:
-        raise ImportError(f"{encoder.name} needs the hub extra: pip install 'slopewise[hub]'") from error
-    try:
-        tokenizer = Tokenizer.from_buffer(encoder.arrays["tokenizer"].tobytes())
-    except Exception as error:  # it raises no narrower kind
-        raise ValueError(f"The tokenizer.json of {encoder.name} cannot be read ({error}).") from error
-    if tokenizer.get_vocab_size() > len(encoder.arrays["tokens"]):
-        raise ValueError(f"The tokenizer.json of {encoder.name} has more tokens than its weights do.")
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(len(encoder.arrays["positions"]))
-    return tokenizer
+@functools.lru_cache(2 * KEPT_NETWORKS)
+def _tokenizer(encoder: TextEncoder, length: int) -> Tokenize:
+    return read_tokenizer(encoder.arrays["tokenizer"].tobytes(), encoder.name, len(encoder.arrays["tokens"]), length)
 
 
 def packed(lengths: Sequence[int], chosen: Sequence[int], size: int) -> Iterator[list[int]]:
@@ -87,9 +73,11 @@ class TextEncoder(Encoder):
             some = [text.strip()[: CHARACTERS_PER_TOKEN * most] for text in texts[start : start + TEXTS_AT_ONCE]]
             if self.lowers_case:
                 some = [text.lower() for text in some]
-            encodings = _tokenizer(self).encode_batch_fast(some)
-            cut += sum(len(each) == most and bool(each.overflowing) for each in encodings)
-            self._write(features[start : start + TEXTS_AT_ONCE], [each.ids for each in encodings])
+            tokens = _tokenizer(self, most)(some)
+            self._write(features[start : start + TEXTS_AT_ONCE], tokens)
+            full = [text for text, each in zip(some, tokens, strict=True) if len(each) == most]
+            if full:
+                cut += sum(len(each) > most for each in _tokenizer(self, most + 1)(full))
         if cut:
             notify(f"{self.name} reads only the first {most} tokens of {counted(cut, 'text')}. Split longer ones.")
         if self.normalizes:

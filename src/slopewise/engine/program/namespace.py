@@ -28,10 +28,12 @@ where = partial(elementwise, "where")
 
 
 def square(x: Value) -> Value:
+    """Each element times itself."""
     return x * x
 
 
 def clip(x: Value, low: Operand | None, high: Operand | None) -> Value:
+    """`x`, held between the two ends. One that is None holds nothing."""
     x = x if low is None else maximum(x, low)
     return x if high is None else minimum(x, high)
 

@@ -43,6 +43,7 @@ def kept(x: Operand) -> Value:
 
 
 def broadcast(x: Operand, shape: Shape) -> Value:
+    """`x`, repeated along its axes of size 1 until it has this shape."""
     x = as_number(x)
     return x if x.shape == shape else x * constant(1, shape)
 
@@ -58,10 +59,12 @@ def reduce(function: str, x: Value, *groups: tuple[int, ...]) -> Value:
 
 
 def total(x: Value, *groups: tuple[int, ...]) -> Value:
+    """The sum over these groups of axes, such as `ROWS` and `PIXELS`. They stay, with a size of 1."""
     return reduce("sum", x, *groups)
 
 
 def product(a: Value, b: Value, transpose_left: bool = False, transpose_right: bool = False) -> Value:
+    """The product of two matrices, of which at most one is transposed."""
     rows, inner = (a.shape.channels, a.shape.rows) if transpose_left else (a.shape.rows, a.shape.channels)
     other, columns = (b.shape.channels, b.shape.rows) if transpose_right else (b.shape.rows, b.shape.channels)
     fits = inner == other and a.shape.pixels == b.shape.pixels == 1 and not (transpose_left and transpose_right)
@@ -70,6 +73,7 @@ def product(a: Value, b: Value, transpose_left: bool = False, transpose_right: b
 
 
 def convolution(x: Value, filters: Value, window: Window) -> Value:
+    """`filters` has a row for each of the window's taps and input channels, and a column for each output channel."""
     shape = window.output(x.shape, filters.shape.channels)
     _require(
         min(shape) > 0 and filters.shape[:3] == (window.taps * x.shape.channels, 1, 1), "A convolution", x, filters
@@ -121,6 +125,7 @@ def pool_gradient(gradient: Value, choice: Value | None, window: Window, shape: 
 
 
 def channels(x: Value, start: int, count: int) -> Value:
+    """So many of the channels, from `start` on."""
     _require(start >= 0 and 0 < count <= x.shape.channels - start, "A slice", x)
     if isinstance(earlier := x.operation, op.Slice):
         x, start = x.operands[0], start + earlier.start
@@ -128,12 +133,14 @@ def channels(x: Value, start: int, count: int) -> Value:
 
 
 def concatenate(parts: Sequence[Value]) -> Value:
+    """The parts side by side, along the channels."""
     _require(len({part.shape[:3] for part in parts}) == 1, "Concatenation", *parts)
     shape = parts[0].shape._replace(channels=sum(part.shape.channels for part in parts))
     return parts[0] if len(parts) == 1 else Value(op.Concatenate(), tuple(parts), shape)
 
 
 def reshape(x: Value, shape: Shape) -> Value:
+    """The same numbers in the same order, in another shape."""
     if shape == x.shape:
         return x
     _require(
@@ -143,6 +150,7 @@ def reshape(x: Value, shape: Shape) -> Value:
 
 
 def flatten(x: Value) -> Value:
+    """A matrix, with each row's pixels and channels side by side."""
     return reshape(x, matrix(x.shape.rows, x.shape.pixels * x.shape.channels))
 
 
