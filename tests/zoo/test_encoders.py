@@ -22,6 +22,7 @@ from slopewise.data.encoders import memo
 from slopewise.data.encoders.pictures import PictureEncoder
 from slopewise.data.encoders.texts import TextEncoder, packed
 from slopewise.families.network.network import Network
+from slopewise.files import container
 
 FAMILIES = "linear", "kernel", "trees", "network", "auto"
 
@@ -265,3 +266,15 @@ def test_real_text_models_agree_with_transformers(name):
 def test_real_waste_is_sorted_from_thirty_photos_each():
     result = sw.train(real_data("jobs/trashnet"), weights=real_model("facebook/dinov2-small"))
     assert result.scores.value.accuracy > 0.83
+
+
+def test_a_file_whose_encoder_was_changed_leaves_other_models_alone():
+    paths = picture_folder(Path("photos"))
+    model = sw.LinearClassifier(picture_model=tiny_vit(Path("vit"))).fit(paths, [path.parent.name for path in paths])
+    model.save("model")
+    description, arrays = container.read_file("model")
+    changed = {name: 2 * array if name.endswith("input.scale") else array for name, array in arrays.items()}
+    container.write_file("changed", description, changed)
+    expected = model.decision_function(paths)
+    assert not np.allclose(sw.load("changed").decision_function(paths), expected)
+    assert np.array_equal(sw.load("model").decision_function(paths), expected)

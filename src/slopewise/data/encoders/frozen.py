@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from slopewise import nn
-from slopewise.data.encoders.memo import KEPT_NETWORKS, memo_of
+from slopewise.data.encoders.memo import KEPT_NETWORKS, digest_of_arrays, memo_of
 from slopewise.engine.backends import Backend, create_backend
 from slopewise.engine.backends.base import Arrays, Runner
 from slopewise.engine.program import Program, Value, record
@@ -42,8 +42,7 @@ class Encoder(Part):
     name: str
     layers: nn.Sequential
     arrays: dict[str, np.ndarray]
-    digest: str  # of all that its features depend on
-    width: int  # of those
+    width: int  # of its features
 
     def __post_init__(self) -> None:
         for array in self.arrays.values():
@@ -51,6 +50,13 @@ class Encoder(Part):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of all that its features depend on. It is never read from a file: encoders with one digest share features."""
+        settings = [value for name, value in self.fields().items() if name not in ("name", "arrays")]
+        layouts = [(name, array.shape, array.dtype) for name, array in self.arrays.items()]
+        return digest_of_arrays(self.arrays.values(), (settings, layouts))
 
     @classmethod
     def named(cls, name: PathLike) -> Self:
@@ -94,6 +100,8 @@ class Encoder(Part):
         }
         result, _ = self.layers.forward(Scope(tape, "network"), self._prepared(tape, batch))
         for name in tape.parameters.keys() - placed.written:
+            if name not in self.arrays:
+                raise ValueError(f"The model's copy of {self.name} is damaged: it lacks the weights {name!r}.")
             placed.backend.write(name, tape.parameters[name].value.shape, self.arrays[name])
             placed.written.add(name)
         return placed.backend.prepare(Program({"result": result}))

@@ -49,8 +49,7 @@ class PictureEncoder(Encoder):
         arrays = layers.load(layers.parameters(example))
         arrays["input.mean"] = 255 * np.array(preparation.mean)
         arrays["input.scale"] = 1 / (255 * np.array(preparation.deviation))
-        digest = digest_of_arrays(arrays.values(), (layers.layers, preparation))
-        return cls(name, layers, arrays, digest, layers.count_outputs(example), preparation)
+        return cls(name, layers, arrays, layers.count_outputs(example), preparation)
 
     @property
     def decoding(self) -> Decoding:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from slopewise.data.encoders.frozen import Encoder
-from slopewise.data.encoders.memo import KEPT_NETWORKS, digest_of_arrays
+from slopewise.data.encoders.memo import KEPT_NETWORKS
 from slopewise.data.encoders.tokenizing import Tokenize, read_tokenizer
 from slopewise.engine.program import Value
 from slopewise.errors import counted, notify
@@ -55,10 +55,9 @@ class TextEncoder(Encoder):
 
     @classmethod
     def _read(cls, name: str) -> Self:
-        layers, arrays, *choices = bert = read_bert(name)
-        digest = digest_of_arrays(arrays.values(), (layers, choices))
-        width = arrays["tokens"].shape[1]
-        return cls(name, layers, arrays, digest, width, bert.pooling, bert.normalizes, bert.lowers_case)
+        bert = read_bert(name)
+        width = bert.arrays["tokens"].shape[1]
+        return cls(name, bert.layers, bert.arrays, width, bert.pooling, bert.normalizes, bert.lowers_case)
 
     def features(self, texts: Sequence[str]) -> np.ndarray:
         """(texts, width), in float32."""
