@@ -15,8 +15,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import slopewise as sw
 from slopewise import losses, penalties, rules
+from slopewise.solvers.linear import simplex
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
 SHAPES = {"tall": (400, 12, 1.0), "wide": (60, 150, 1.0), "sparse": (500, 2000, 0.01), "large": (4000, 40, 1.0)}
 
 
@@ -73,6 +76,18 @@ def test_the_objective_is_that_of_a_tightly_converged_peer(rule, shape, weighted
     assert found == pytest.approx(ours.objective_, rel=1e-8)
     assert found - best <= 1e-4 * abs(best)
     assert found - best <= ours.duality_gap_ + 1e-9
+
+
+@pytest.mark.parametrize("has_bias", [True, False])
+@pytest.mark.parametrize("most_weights", [600, 3])
+def test_a_hinge_with_l1_on_wide_sparse_rows_agrees_with_the_dense_solver(has_bias, most_weights, monkeypatch):
+    monkeypatch.setattr(simplex, "MOST_WEIGHTS", most_weights)
+    x = sparse.random_array((30, 400), density=0.05, rng=0).tocsr()
+    model = sw.LinearClassifier(loss="hinge", penalty="l1", alpha=0.04, scaling=None, fit_intercept=has_bias)
+    expected = model.fit(x.toarray(), np.arange(30) % 3).objective_
+    assert model.fit(x, np.arange(30) % 3).objective_ == pytest.approx(expected, rel=1e-4)
+    assert model.recipe_.solver == "simplex"
+    assert np.count_nonzero(model.coef_, axis=1).max() > 3
 
 
 @pytest.mark.parametrize("shape", ["tall", "sparse"])

@@ -19,10 +19,19 @@ from slopewise.solvers.linear.least_squares import LeastSquares
 from slopewise.solvers.linear.multipliers import multipliers
 from slopewise.solvers.linear.newton import newton
 from slopewise.solvers.linear.problem import Iterate, Problem
+from slopewise.solvers.linear.simplex import simplex, suits_simplex
 
 USUAL_TOLERANCE = 5e-5
 SMALL_PROBLEM = 100_000  # numbers; here more digits cost nothing that anyone would notice
-MOST_ITERATIONS = {"factorization": 1, "newton": 100, "coordinates": 500, "multipliers": 60, "dual": 500, "lbfgs": 2000}
+MOST_ITERATIONS = {
+    "factorization": 1,
+    "newton": 100,
+    "coordinates": 500,
+    "multipliers": 60,
+    "simplex": 100,
+    "dual": 500,
+    "lbfgs": 2000,
+}
 NARROW_FOR_KINKS = 500  # with more columns, a pass over the rows is far cheaper than a Gram matrix
 
 
@@ -45,6 +54,8 @@ def choose_method(problem: Problem) -> str:
         is_wide = not design.is_narrow(problem.outputs) or design.columns > NARROW_FOR_KINKS
         if is_wide and problem.l2 and not problem.l1 and type(loss) is not Huber:
             return "dual"
+        if suits_simplex(problem):
+            return "simplex"
         if type(loss) is not SquaredHinge:
             return "multipliers"
     if design.size > SMALL_PROBLEM and suits_smooth(problem):
@@ -77,9 +88,18 @@ class Optimum:
                 return dual_descent(problem, self.weights, self._slopes)
             case "multipliers":
                 return multipliers(problem, self.weights, self._directions)
+            case "simplex":
+                return self._simplex_first(problem)
             case "lbfgs":
                 return _quasi_newton(problem, self.weights)
         return newton(problem, self.weights, self._directions)
+
+    def _simplex_first(self, problem: Problem) -> Iterator[Iterate]:
+        weights = self.weights
+        for found in simplex(problem, weights):
+            weights = found.weights
+            yield found
+        yield from multipliers(problem, weights, self._directions)
 
     def solve(
         self,
