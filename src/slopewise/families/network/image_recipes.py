@@ -141,10 +141,13 @@ def automatic(situation: Situation, given: Mapping[str, object], learned: nn.Lay
     if isinstance(wanted, int) and wanted > 0:
         epochs = min(wanted, epochs) if situation.seconds else wanted
     steps = epochs * situation.rows / batch_size
-    share = 0.2 if situation.is_classification else 0.02
+    # The oftener an image is seen, the more long steps guard against learning it by heart, and the less the output
+    # layer needs to hurry.
+    rate = min(0.2, 0.08 * epochs**0.25) * min(1, 1_000 / steps) ** 0.3
+    share = float(np.clip(0.4 / epochs**0.8, 0.02, 0.3)) if situation.is_classification else 0.02
     return recipe | {
-        "optimizer": optim.Muon(momentum=0.6, iterations=3, adam_share=share, rescales=True),
-        "learning_rate": round(min(0.15, 0.09 * (1_000 / steps) ** 0.3) * math.sqrt(batch_size / 128), 3),
+        "optimizer": optim.Muon(momentum=0.6, iterations=3, adam_share=round(share, 3), rescales=True),
+        "learning_rate": round(rate, 3),
         "schedule": schedules.OneCycle(peak=0.05, initial=0.3),
         "batch_size": batch_size,
         "loss": losses.Logistic(0.2) if situation.is_classification else losses.Squared(),
