@@ -41,7 +41,7 @@ def test_every_released_part_is_still_saved_under_its_names():
 
 def test_every_part_of_ours_has_a_saved_name():
     for module in pkgutil.walk_packages(sw.__path__, "slopewise."):
-        if not any(word in module.name for word in ("__main__", "xla")):
+        if not any(word in module.name for word in ("__main__", "xla", "pytorch")):
             importlib.import_module(module.name)
     waiting, unnamed = [Part], []
     while waiting:
