@@ -42,7 +42,7 @@ def test_train_predict_evaluate_and_inspect(run, table):
 
 
 def test_regression_of_one_target_or_several(run, table):
-    assert run("train", "data.csv", "--target", "cost", "--model", "mlp", "--json").json["scores"]["r2"] > 0.9
+    assert run("train", "data.csv", "--target", "cost", "--layers", 32, "--json").json["scores"]["r2"] > 0.9
     assert "R²" in run("train", "data.csv", "--target", "cost", "--target", "size", "--epochs", 2).out
     assert list(run("predict", "data.slopewise", "data.csv").rows[0]) == ["id", "prediction_cost", "prediction_size"]
 
@@ -65,7 +65,7 @@ def test_one_row_without_a_header_is_read_by_the_schema(run, tmp_path):
 def test_users_text_never_becomes_a_formula_or_a_terminal_code(run):
     labels, notes = ["=1+1", "[bold]\x1b[2J"] * 20, ["@SUM(A1)", "-5.5", "+x", "plain"] * 10
     pd.DataFrame({"x": [0, 1] * 20, "=note": notes, "y": labels}).to_csv("data.csv", index=False)
-    run("train", "data.csv")
+    run("train", "data.csv", "--model", "linear")
     rows = run("predict", "data.slopewise", "data.csv", "--keep", "=note").rows
     assert [row["'=note"] for row in rows[:4]] == ["'@SUM(A1)", "-5.5", "'+x", "plain"]
     assert rows[0]["prediction"] == "'=1+1"
@@ -99,7 +99,7 @@ def test_a_mistake_is_one_message_and_writes_nothing(run, table, tmp_path, argum
 def test_image_folders_match_classes_by_name(run, tmp_path):
     picture_folder(tmp_path / "photos" / "train", ("blue", "green", "red"))
     paths = picture_folder(tmp_path / "photos" / "test", ("red",), 4)
-    trained = run("train", "photos", "--json")
+    trained = run("train", "photos", "--epochs", 6, "--json")
     assert (trained.json["scored_rows"], trained.json["scores"]["accuracy"]) == (4, 1)
     assert "--weights" in trained.err
     rows = run("predict", "photos.slopewise", paths[0].parent).rows

@@ -179,7 +179,7 @@ def test_a_report_on_images_shows_mistakes_saliency_and_filters(run, tmp_path):
     paths = picture_folder(tmp_path / "photos" / "train")
     picture_folder(tmp_path / "photos" / "test", count=2)
     paths[0].rename(tmp_path / "photos" / "test" / "red" / "wrong.png")
-    run("train", "photos", "--report", "report.html")
+    run("train", "photos", "--epochs", 6, "--report", "report.html")
     page = Page("report.html")
     assert re.search("worst mistakes.*Saliency.*filters", page.text, re.DOTALL)
     assert any("taken for blue" in chart for chart in page.charts)
