@@ -56,14 +56,12 @@ def simplex(problem: Problem, start: np.ndarray) -> Iterator[Iterate]:
     It ends short of the optimum if that has too many weights.
     """
     kink = problem.loss.kink(problem.targets)
-    parts = np.broadcast_arrays(kink.position, kink.low, kink.high)
+    positions, lows, highs = np.broadcast_arrays(kink.position, kink.low, kink.high)
+    kinks = [Kink(*parts) for parts in zip(positions.T, lows.T, highs.T, strict=True)]
     is_chosen = start[:-1] != 0
     weights = start
     while np.count_nonzero(weights, axis=0).max() <= MOST_WEIGHTS:
-        solved = [
-            _solve_dual(problem, Kink(*(part[:, output] for part in parts)), np.flatnonzero(is_chosen[:, output]))
-            for output in range(problem.outputs)
-        ]
+        solved = [_solve_dual(problem, each, np.flatnonzero(is_chosen[:, output])) for output, each in enumerate(kinks)]
         weights, slopes = (np.column_stack(each) for each in zip(*solved, strict=True))
         scores = problem.design.times(weights)
         value = problem.value(weights, scores)
