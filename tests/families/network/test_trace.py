@@ -127,6 +127,26 @@ def test_a_fit_that_did_not_learn_says_why(arguments, cause):
         sw.NetworkClassifier(epochs=10, batch_size=32, random_state=0, **arguments).fit(X, y)
 
 
+def test_images_are_judged_only_after_enough_steps():
+    pictures = np.random.default_rng(1).normal(size=(40, 6, 6, 2))
+    network = nn.Sequential(nn.Conv2d(4, 3), nn.ReLU())
+    model = sw.NetworkClassifier(network=network, learning_rate=1e-8, batch_size=4, validation_fraction=None)
+    model.set_params(random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", sw.Notice)
+        model.set_params(epochs=9).fit(pictures, y[:40])
+    with pytest.warns(sw.Notice, match="did not learn.*far too low"):
+        model.set_params(epochs=10).fit(pictures, y[:40])
+
+
+def test_a_fit_is_kept_when_its_trace_would_not_fit_in_memory(monkeypatch):
+    monkeypatch.setattr("slopewise.families.network.tracing.BYTES_PER_VALUE", 2**40)
+    model = sw.NetworkClassifier(network=stack(nn.ReLU(), 2), learning_rate=1e-8, epochs=10, batch_size=32).fit(X, y)
+    assert model.predict(X).shape == y.shape
+    with pytest.raises(ValueError, match="of memory"):
+        model.trace(X)
+
+
 @pytest.mark.parametrize(
     "target", [y, generator.random(300) < 0.5, np.arange(300) < 9], ids=["signal", "noise", "rare"]
 )

@@ -15,8 +15,9 @@ from slopewise.training.examples import Examples
 from slopewise.training.traces import Trace, root_mean_square
 
 FEW_STEPS = 10  # after fewer, nobody expects a network to have learned
+FEW_STEPS_ON_IMAGES = 100  # they take longer to learn, and a trace of them costs as much as several steps
 JUDGED_SCORES = 50_000
-TRACED_PIXELS = 2**16
+TRACED_PIXELS = 2**13
 LEAST_GAIN = 0.05  # of the best constant's loss
 MOSTLY_DEAD = 0.9
 MOSTLY_SATURATED = 0.8
@@ -50,7 +51,9 @@ def why_not_learned(
     network: Network, examples: Examples, loss: Loss, last_loss: float, rate: float | None, first_weights: np.ndarray
 ) -> str | None:
     """None if it learned, or if nothing shows a cause. `first_weights` are the output layer's before training."""
-    if network.clock.steps < FEW_STEPS and rate:
+    pixels = math.prod(network.architecture.example[:2])
+    least_steps = FEW_STEPS_ON_IMAGES if pixels > 1 else FEW_STEPS
+    if network.clock.steps < least_steps and rate:
         return None
     outputs = network.architecture.outputs
     change = network.read(["output.weight"])["output.weight"] - first_weights
@@ -58,11 +61,12 @@ def why_not_learned(
     constant = _constant_loss(_some(examples, JUDGED_SCORES // outputs), loss, outputs)
     if last_loss < constant - LEAST_GAIN * abs(constant) and moved > UNMOVED:
         return None
-    count = min(
-        batch_size_for(examples.inputs, len(examples)), TRACED_PIXELS // math.prod(network.architecture.example[:2])
-    )
+    count = min(batch_size_for(examples.inputs, len(examples)), TRACED_PIXELS // pixels)
     sample = _some(examples, max(count, 2))
-    trace = traced(network, sample.inputs, sample.rows, (sample, loss))
+    try:
+        trace = traced(network, sample.inputs, sample.rows, (sample, loss))
+    except ValueError:  # it would not fit in memory, which is no reason to lose a finished fit
+        return None
     causes = [_in_the_layers(trace, network.read())]
     if rate and moved < UNMOVED and not causes[0]:
         causes.append(f"The learning rate, {rate:g}, is far too low: the weights hardly moved. {FIND}")
