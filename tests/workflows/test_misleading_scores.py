@@ -100,6 +100,16 @@ def test_the_drop_in_is_silent_while_it_learns():
             model.partial_fit(X, scale * X[:, 0])
 
 
+@pytest.mark.parametrize("shape", [(5,), (6, 6, 2)])
+def test_a_last_step_that_blows_up_is_found_though_most_rows_stay_right(shape):
+    X = 1 + np.random.default_rng(0).normal(size=(200, *shape)) / 10
+    y = np.arange(200) % 25 == 3
+    model = sw.NetworkClassifier(network=sw.nn.Dense(4), optimizer="sgd", learning_rate=1e4, epochs=1, scaling=None)
+    model.set_params(batch_size="full", validation_fraction=None, schedule=None, random_state=0)
+    with pytest.raises(sw.DivergenceError, match="epoch 1: the loss rose"):
+        model.fit(X, y)
+
+
 def test_a_last_step_that_blows_up_is_found_by_measuring_again():
     class Solver:
         first_loss = 1.0

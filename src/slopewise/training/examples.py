@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -27,6 +28,10 @@ class Examples:
 
     def only(self, rows: np.ndarray) -> Examples:
         return replace(self, rows=rows)
+
+    def some(self, count: int) -> Examples:
+        """At most so many, evenly spread; but at least one."""
+        return self.only(self.rows[:: math.ceil(len(self) / max(count, 1))])
 
     def tamed_for(self, loss: Loss) -> Examples:
         """For a choice of settings. Under a robust loss, one wild target is not to make it."""

@@ -139,6 +139,17 @@ def test_images_are_judged_only_after_enough_steps():
         model.set_params(epochs=10).fit(pictures, y[:40])
 
 
+def test_a_network_that_learned_some_of_many_classes_is_not_blamed():
+    generator = np.random.default_rng(2)
+    labels = np.arange(6000) % 1000
+    rows = generator.normal(size=(1000, 8))[labels] + generator.normal(size=(6000, 8))
+    model = sw.NetworkClassifier(network=stack(nn.ReLU(), 1), learning_rate=0.03, epochs=10, batch_size=64)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The network did not learn")
+        model.set_params(validation_fraction=None, random_state=0).fit(rows, labels)
+    assert model.history_["loss"][-1] < 0.9 * np.log(1000)
+
+
 def test_a_fit_is_kept_when_its_trace_would_not_fit_in_memory(monkeypatch):
     monkeypatch.setattr("slopewise.families.network.tracing.BYTES_PER_VALUE", 2**40)
     model = sw.NetworkClassifier(network=stack(nn.ReLU(), 2), learning_rate=1e-8, epochs=10, batch_size=32).fit(X, y)

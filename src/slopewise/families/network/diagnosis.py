@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import optimize
 
 from slopewise.engine.formulas.losses import Loss, per_output
 from slopewise.families.network.network import Network, batch_size_for
@@ -16,7 +15,8 @@ from slopewise.training.traces import Trace, root_mean_square
 
 FEW_STEPS = 10  # after fewer, nobody expects a network to have learned
 FEW_STEPS_ON_IMAGES = 100  # they take longer to learn, and a trace of them costs as much as several steps
-JUDGED_SCORES = 50_000
+JUDGED_SCORES = 20_000
+ROWS_PER_OUTPUT = 5  # a constant that is fitted to fewer looks far better than it is
 TRACED_PIXELS = 2**13
 LEAST_GAIN = 0.05  # of the best constant's loss
 MOSTLY_DEAD = 0.9
@@ -29,22 +29,16 @@ BOUNDED = "Sigmoid", "Tanh", "Gaussian"
 FIND = 'learning_rate="find" (--learning-rate find) looks for a better one.'
 
 
-def _some(examples: Examples, count: int) -> Examples:
-    return examples.only(examples.rows[:: math.ceil(len(examples) / max(count, 1))])
-
-
 def _constant_loss(examples: Examples, loss: Loss, outputs: int) -> float:
     """The mean loss of the best scores that are the same for every row."""
-    y = per_output(np, examples.targets[examples.rows], np.arange(outputs))
-    weights = examples.own_weights()
-
-    def measure(constant: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = np.broadcast_to(constant, (len(examples), outputs))
-        gradient = np.broadcast_to(loss.gradient(np, scores, y), scores.shape)
-        return examples.mean_loss(loss, scores), np.average(gradient, axis=0, weights=weights)
-
-    with np.errstate(all="ignore"):
-        return float(optimize.minimize(measure, np.zeros(outputs), jac=True, method="L-BFGS-B", tol=1e-3).fun)
+    constant = np.zeros(outputs)
+    if len(examples) >= ROWS_PER_OUTPUT * outputs:
+        y = per_output(np, examples.targets[examples.rows], np.arange(outputs))
+        weights = examples.own_weights()
+        if weights is None:
+            weights = np.ones(len(examples))
+        constant = loss.best_constant(y, weights[:, None] / weights.sum())
+    return examples.mean_loss(loss, np.broadcast_to(constant, (len(examples), outputs)))
 
 
 def why_not_learned(
@@ -58,11 +52,11 @@ def why_not_learned(
     outputs = network.architecture.outputs
     change = network.read(["output.weight"])["output.weight"] - first_weights
     moved = root_mean_square(change) / root_mean_square(first_weights)
-    constant = _constant_loss(_some(examples, JUDGED_SCORES // outputs), loss, outputs)
+    constant = _constant_loss(examples.some(JUDGED_SCORES // outputs), loss, outputs)
     if last_loss < constant - LEAST_GAIN * abs(constant) and moved > UNMOVED:
         return None
     count = min(batch_size_for(examples.inputs, len(examples)), TRACED_PIXELS // pixels)
-    sample = _some(examples, max(count, 2))
+    sample = examples.some(max(count, 2))
     try:
         trace = traced(network, sample.inputs, sample.rows, (sample, loss))
     except ValueError:  # it would not fit in memory, which is no reason to lose a finished fit

@@ -20,12 +20,14 @@ from slopewise.families.network.quasi_newton import QuasiNewton
 from slopewise.host.memory import memory_limit
 from slopewise.nn.scope import Tape
 from slopewise.training.examples import Portion
-from slopewise.training.loop import Budget, Run, Solver
+from slopewise.training.loop import Budget, Run, Solver, explosion_limit
 from slopewise.training.range_test import RATES, RangeTest, range_test
 from slopewise.training.ranks import Ranks
 from slopewise.validation.judging import Judge
 
 MOST_CACHED_BYTES = 2**31
+MEASURED_ROWS = 500
+GLANCED_ROWS = 8
 LBFGS_ROWS = 2048  # the whole gradient is summed in float64 over parts of this size, which bounds memory too
 LBFGS_PIXELS = 2**18
 
@@ -80,13 +82,20 @@ class Member:
         training = self.training
         validation = self.validation
         solver = self._solver(budget)
-        sample = training.only(training.rows[:: math.ceil(len(training) / 500)])
+        sample = training.some(MEASURED_ROWS)
         # One wild number is in every epoch's loss, though it is not in the sample.
         judged = training if isinstance(self.loss, ROBUST_LOSSES) else sample
         untrained = judged.mean_loss(self.loss, np.zeros((len(judged), self.network.architecture.outputs)))
         validate = None if validation is None else lambda: judge(self.validation_scores(), validation)
 
         def measure() -> float:
+            # A pass over the sample may cost a third of a short fit, so a few rows first say whether it is needed.
+            # Scores that have blown up give a huge loss with one sign or the other, even where they happen to be right.
+            few = sample.some(GLANCED_ROWS)
+            scores = self.network.evaluate(few.inputs, few.rows, self.start)
+            limit = explosion_limit(untrained, solver.first_loss)
+            if all(few.mean_loss(self.loss, signed) < limit for signed in (scores, -scores)):
+                return few.mean_loss(self.loss, scores)
             return sample.mean_loss(self.loss, self.network.evaluate(sample.inputs, sample.rows, self.start))
 
         # Ranks hold different rows, and must all come to one verdict.

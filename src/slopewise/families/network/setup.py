@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 from sklearn.utils import Bunch
 
@@ -45,7 +43,7 @@ def create_networks(
     start = _normalization(encoding, examples, recipe) if normalizes else {}
     first = architecture.layers.first
     if isinstance(first, nn.Whitening) and normalizes:
-        rows = examples.rows[:: math.ceil(len(examples) / first.count_images(encoding.example))]
+        rows = examples.some(first.count_images(encoding.example)).rows
         images = np.reshape(examples.inputs[rows], (-1, *encoding.example))
         name = next(name for name in architecture.parameters() if name.startswith("network."))
         start[name] = first.measured((images - start["input.mean"]) * start["input.scale"])
