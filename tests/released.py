@@ -53,12 +53,13 @@ def data_for(name):
     count = np.arange(60)
     array = np.sin(np.outer(count + 1, np.arange(1, 37)) ** 1.5).round(3)
     pictures = [Image.fromarray((127 * (row + 1)).astype(np.uint8).reshape(6, 6)) for row in array]
+    reviews = [f"a {('good', 'poor')[number % 2]} {'buy ' * (number % 5)}" for number in count]
     X = {
         "array": array[:, :4],
         "sparse": sparse.csr_array(np.maximum(array[:, :8], 0)),
         "images": (127 * (array + 1)).astype(np.uint8).reshape(-1, 6, 6),
         "tokens": np.outer(count, [1, 2, 3, 5]) % 7,
-        "album": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": [f"a good buy {n}" for n in count]}),
+        "album": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": reviews}),
         "sentences": [[f"w{(number * step) % 7}" for step in (1, 2, 3)] for number in count],
         "table": pd.DataFrame(
             {

@@ -201,6 +201,15 @@ def test_few_different_texts_give_no_features_of_rounding():
     assert sum(name.startswith("review") for name in model.encoding_.output_names()) <= 2
 
 
+@pytest.mark.parametrize("others", [{}, {"size": np.arange(60) % 7 / 2}], ids=["alone", "beside"])
+def test_texts_that_an_encoder_cannot_tell_apart_do_not_move_a_prediction(others):
+    frame = pd.DataFrame({"review": [f"a good buy {number}" for number in range(60)], **others})
+    model = sw.LinearRegressor(text_model=tiny_bert(Path("bert")), kinds={"review": "text"})
+    with pytest.warns(sw.Notice, match="cannot tell the cells of column 'review' apart"):
+        model.fit(frame, np.sin(np.arange(60)))
+    assert np.array_equal(model.predict(frame.assign(review=sentences(60))), model.predict(frame))
+
+
 def test_a_list_is_of_pictures_alone_unless_it_has_weights_and_other_inputs():
     name = tiny_vit(Path("vit"))
     photos(30)

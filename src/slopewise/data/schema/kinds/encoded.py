@@ -54,14 +54,18 @@ class EncodedColumn(NumericColumn):
         if not len(known):
             raise ValueError(f"Column {cells.name!r} has no {cls.kind} that can be read. Correct it, or --ignore it.")
         column = replace(column, centre=known.mean(axis=0), marks_gaps=len(known) < len(features))
+        # Few different cells span few directions. The others hold only rounding, which scaling would blow up.
+        rounding = ROUNDING**2 * np.einsum("ij,ij", known, known) / len(known)
+        known -= column.centre
+        if np.einsum("ij,ij", known, known) / len(known) <= rounding:
+            notify(f"{encoder.name} cannot tell the cells of column {cells.name!r} apart, so they teach nothing.")
+            return replace(column, basis=np.zeros((encoder.width, 1)))
         count = max(len(known) // ROWS_PER_FEATURE, LEAST_FEATURES)
         if is_alone or 2 * count > encoder.width:
             return column
-        known -= column.centre
         variances, directions = np.linalg.eigh(known.T @ known / len(known))
-        # Few different cells span few directions. The others hold only rounding, which scaling would blow up.
-        spanned = int((variances > ROUNDING**2 * (variances.sum() + column.centre @ column.centre)).sum())
-        directions = directions[:, ::-1][:, : min(count, max(spanned, 1))]
+        spanned = max(int((variances > rounding).sum()), 1)
+        directions = directions[:, ::-1][:, : min(count, spanned)]
         return replace(column, basis=directions * np.sign(directions.sum(axis=0) + 1e-300))
 
     def _features(self, cells: Cells) -> np.ndarray:
