@@ -1,5 +1,6 @@
 """Impossible intervals, twin leaks, divergence, and labels that match nothing."""
 
+import contextlib
 import json
 import warnings
 
@@ -108,6 +109,22 @@ def test_a_last_step_that_blows_up_is_found_though_most_rows_stay_right(shape):
     model.set_params(batch_size="full", validation_fraction=None, schedule=None, random_state=0)
     with pytest.raises(sw.DivergenceError, match="epoch 1: the loss rose"):
         model.fit(X, y)
+
+
+@pytest.mark.parametrize("steps", [1, 3, 4, 8])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_no_rate_lets_a_short_fit_blow_up_in_silence(steps, optimizer):
+    X = np.random.default_rng(steps).standard_t(3, size=(16 * steps, 6))
+    y = X[:, 0]
+    model = sw.NetworkRegressor(network=sw.zoo.mlp(16, 16), optimizer=optimizer, epochs=1, batch_size=16)
+    model.set_params(loss="squared", validation_fraction=None, schedule=None, random_state=0)
+    errors = []
+    rates = np.logspace(-3, 2, 21)
+    for rate in rates:
+        with contextlib.suppress(sw.DivergenceError):
+            errors.append(np.mean((model.set_params(learning_rate=rate).fit(X, y).predict(X) - y) ** 2))
+    assert 0 < len(errors) < len(rates)
+    assert max(errors) < 100 * y.var()
 
 
 def test_a_last_step_that_blows_up_is_found_by_measuring_again():

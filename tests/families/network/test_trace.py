@@ -150,6 +150,16 @@ def test_a_network_that_learned_some_of_many_classes_is_not_blamed():
     assert model.history_["loss"][-1] < 0.9 * np.log(1000)
 
 
+def test_many_weights_are_judged_only_after_enough_steps():
+    model = sw.NetworkClassifier(network=sw.zoo.mlp(1024, 1024), learning_rate=1e-9, batch_size=4, random_state=0)
+    model.set_params(validation_fraction=None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", sw.Notice)
+        model.set_params(epochs=9).fit(X[:40], y[:40])
+    with pytest.warns(sw.Notice, match="did not learn.*far too low"):
+        model.set_params(epochs=10).fit(X[:40], y[:40])
+
+
 def test_a_fit_is_kept_when_its_trace_would_not_fit_in_memory(monkeypatch):
     monkeypatch.setattr("slopewise.families.network.tracing.BYTES_PER_VALUE", 2**40)
     model = sw.NetworkClassifier(network=stack(nn.ReLU(), 2), learning_rate=1e-8, epochs=10, batch_size=32).fit(X, y)

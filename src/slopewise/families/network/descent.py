@@ -18,6 +18,9 @@ from slopewise.families.network.objective import NetworkSolver, Objective
 from slopewise.nn.scope import Tape
 from slopewise.training.loop import Budget, Report, State
 
+# A rate that blows up a run's last step shows before: in so many steps, the loss rises by more than this share.
+STEADY_STEPS = 4
+STEADY_RISE = 0.5
 FLIP_STREAM = 2**31 + 2  # no epoch has this number
 
 
@@ -201,5 +204,10 @@ class Descent(NetworkSolver):
         totals = self.stepper.sweep(feeds, rates, report)["loss"]
         self.first_loss = self.first_loss or totals[0] / size
         clock.epochs += 1
+        counts = feeds["count"][: len(totals)].ravel()
         with np.errstate(all="ignore"):
-            return float(totals.sum() / feeds["count"][: len(totals)].sum(dtype=np.float64))
+            means = totals / counts
+            self.steady_loss = None
+            if len(means) >= STEADY_STEPS and means.max() <= self.first_loss + STEADY_RISE * abs(self.first_loss):
+                self.steady_loss = float(means[-1])
+            return float(totals.sum() / counts.sum(dtype=np.float64))

@@ -14,7 +14,8 @@ from slopewise.training.examples import Examples
 from slopewise.training.traces import Trace, root_mean_square
 
 FEW_STEPS = 10  # after fewer, nobody expects a network to have learned
-FEW_STEPS_ON_IMAGES = 100  # they take longer to learn, and a trace of them costs as much as several steps
+FEW_LARGE_STEPS = 100  # on images or with many weights, a trace costs as much as several steps
+MANY_WEIGHTS = 1_000_000
 JUDGED_SCORES = 20_000
 ROWS_PER_OUTPUT = 5  # a constant that is fitted to fewer looks far better than it is
 TRACED_PIXELS = 2**13
@@ -46,7 +47,8 @@ def why_not_learned(
 ) -> str | None:
     """None if it learned, or if nothing shows a cause. `first_weights` are the output layer's before training."""
     pixels = math.prod(network.architecture.example[:2])
-    least_steps = FEW_STEPS_ON_IMAGES if pixels > 1 else FEW_STEPS
+    weights = sum(math.prod(parameter.shape) for parameter in network.parameters.values())
+    least_steps = FEW_LARGE_STEPS if pixels > 1 or weights > MANY_WEIGHTS else FEW_STEPS
     if network.clock.steps < least_steps and rate:
         return None
     outputs = network.architecture.outputs

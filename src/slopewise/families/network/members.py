@@ -20,7 +20,7 @@ from slopewise.families.network.quasi_newton import QuasiNewton
 from slopewise.host.memory import memory_limit
 from slopewise.nn.scope import Tape
 from slopewise.training.examples import Portion
-from slopewise.training.loop import Budget, Run, Solver, explosion_limit
+from slopewise.training.loop import Budget, Run, explosion_limit
 from slopewise.training.range_test import RATES, RangeTest, range_test
 from slopewise.training.ranks import Ranks
 from slopewise.validation.judging import Judge
@@ -89,6 +89,8 @@ class Member:
         validate = None if validation is None else lambda: judge(self.validation_scores(), validation)
 
         def measure() -> float:
+            if solver.steady_loss is not None:
+                return solver.steady_loss
             # A pass over the sample may cost a third of a short fit, so a few rows first say whether it is needed.
             # Scores that have blown up give a huge loss with one sign or the other, even where they happen to be right.
             few = sample.some(GLANCED_ROWS)
@@ -136,7 +138,7 @@ class Member:
             ranks=self.ranks,
         )
 
-    def _solver(self, budget: Budget) -> Solver:
+    def _solver(self, budget: Budget) -> Descent | QuasiNewton:
         recipe = self.recipe
         objective = self._objective()
         if isinstance(recipe.optimizer, LBFGS):

@@ -152,6 +152,7 @@ class NetworkSolver:
         self.network = objective.network
         self.order = objective.examples.rows
         self.first_loss = 0.0
+        self.steady_loss: float | None = None  # the last step's, if its epoch showed no sign of blowing up
         self.rate = float("nan")
         self.changing = list(self.network.parameters)
         self._is_continued = self.network.clock.epochs > 0
