@@ -59,7 +59,8 @@ def data_for(name):
         "sparse": sparse.csr_array(np.maximum(array[:, :8], 0)),
         "images": (127 * (array + 1)).astype(np.uint8).reshape(-1, 6, 6),
         "tokens": np.outer(count, [1, 2, 3, 5]) % 7,
-        "album": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": reviews}),
+        "album": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": [f"a good buy {n}" for n in count]}),
+        "reviewed": pd.DataFrame({"photo": pictures, "size": array[:, 0], "review": reviews}),
         "sentences": [[f"w{(number * step) % 7}" for step in (1, 2, 3)] for number in count],
         "table": pd.DataFrame(
             {
@@ -229,6 +230,7 @@ def encoding_models(scratch):
     encoders = {"picture_model": pictures, "text_model": tiny_bert(Path(scratch, "bert")), "kinds": {"review": "text"}}
     return {
         "linear-album": sw.LinearClassifier(**encoders),
+        "linear-reviewed": sw.LinearClassifier(**encoders),
         "linear-images-encoded": sw.LinearClassifier(picture_model=pictures),
         "network-images-pretrained": sw.NetworkClassifier(network=zoo.vit(weights=pictures)),
     }

@@ -1,5 +1,6 @@
 import copy
 import json
+import os
 import pickle
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from released import FOLDER, answers, data_for, models, resumed, through_read_ta
 
 import slopewise as sw
 from slopewise.cli import main
+from slopewise.engine.jit.target import runnable_targets
 from slopewise.files import container
 
 
@@ -27,12 +29,28 @@ def recorded(path, suffix=".json"):
 
 PATHS = sorted(path for path in FOLDER.glob("format*/*") if path.suffix != ".json")
 EACH_FILE = each_of(PATHS)
+# This model scales its encoder's rounding by 1e7, so it repeats its answers only in the arithmetic that gave them.
+RECORDED_WITH = {FOLDER / "format4" / "linear-album.slopewise": "avx2"}
+
+
+def answers_with(instruction_set, path):
+    """In a new process, since this one keeps the encoders that it has compiled."""
+    if instruction_set not in runnable_targets():
+        pytest.skip(f"its answers were recorded with {instruction_set}, which this CPU lacks")
+    code = (
+        "import sys, slopewise as sw; from released import answers, data_for\n"
+        "print(answers(sw.load(sys.argv[1], warm=True), data_for(sys.argv[2])[0]))"
+    )
+    environment = os.environ | {"SLOPEWISE_ISA": instruction_set}
+    command = [sys.executable, "-c", code, path, path.stem]
+    return json.loads(subprocess.check_output(command, cwd=FOLDER.parent, env=environment))
 
 
 @EACH_FILE
 def test_a_released_file_predicts_what_it_did(path, tmp_path):
     model, (X, _) = sw.load(path, warm=True), data_for(path.stem)
-    assert answers(model, X) == pytest.approx(recorded(path), abs=1e-5)
+    found = answers_with(RECORDED_WITH[path], path) if path in RECORDED_WITH else answers(model, X)
+    assert found == pytest.approx(recorded(path), abs=1e-5)
     model.save(tmp_path / "again")
     for other in (sw.load(tmp_path / "again"), pickle.loads(pickle.dumps(model))):
         assert np.array_equal(
