@@ -30,8 +30,8 @@ class Examples:
         return replace(self, rows=rows)
 
     def some(self, count: int) -> Examples:
-        """At most so many, evenly spread; but at least one."""
-        return self.only(self.rows[:: math.ceil(len(self) / max(count, 1))])
+        """At most so many, evenly spread; but at least one, if there is one."""
+        return self.only(self.rows[:: math.ceil(len(self) / max(count, 1)) or 1])
 
     def tamed_for(self, loss: Loss) -> Examples:
         """For a choice of settings. Under a robust loss, one wild target is not to make it."""

@@ -11,7 +11,7 @@ from slopewise.data.readers.tables import Spellings
 from slopewise.errors import collecting, is_auto
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
-from slopewise.workflows import opening, sequences
+from slopewise.workflows import model_inputs, sequences
 from slopewise.workflows.job import Job
 from slopewise.workflows.models import FittedModel, loaded, source_for, suited_to
 from slopewise.workflows.outputs import as_path, file_of
@@ -90,7 +90,7 @@ def evaluate(
         predictor = suited_to(job, estimator, positive, threshold, costs)
         if isinstance(predictor, ChainCRF):
             return sequences.evaluate(job, predictor, collected)
-        dataset = opening.open_for_model(predictor, job)
+        dataset = model_inputs.open_for_model(predictor, job)
         scored = Scored.on_given_rows(predictor, dataset)
         if is_auto(threshold):
             scored = scored.with_chosen_cut(scoring)

@@ -35,7 +35,7 @@ from slopewise.validation.predictor import Predictor, ShowsCoefficients
 from slopewise.validation.provenance import Provenance
 from slopewise.validation.rows import make_folds
 from slopewise.validation.trials import Trial
-from slopewise.workflows import opening, row_labels
+from slopewise.workflows import model_inputs, row_labels
 from slopewise.workflows.datasets import FOLDS, Dataset
 from slopewise.workflows.job import Job
 from slopewise.workflows.models import FittedModel, loaded, suited_to
@@ -151,11 +151,11 @@ def _listed(row: Hashable | Sequence[Hashable]) -> list[Hashable]:
 
 def _of_images(job: Job, model: Predictor, collected: list[str]) -> Explanation:
     name = job.source.name
-    if not opening.has_targets(model, job):
-        pixels = opening.open_unlabelled(model, job.source).inputs
+    if not model_inputs.has_targets(model, job):
+        pixels = model_inputs.open_unlabelled(model, job.source).inputs
         sights = drawings.of_sight(model, model, pixels)
         return Explanation(notices=collected, source=name, rows=len(pixels), sights=sights)
-    dataset = opening.open_for_model(model, job)
+    dataset = model_inputs.open_for_model(model, job)
     notices.training_rows(model.provenance_, fingerprints(model, dataset.inputs), name)
     result = Scored.on_given_rows(model, dataset).result(job, collected, [introduce(model, dataset)])
     return Explanation(notices=collected, result=result, source=name, rows=len(dataset))
@@ -163,7 +163,7 @@ def _of_images(job: Job, model: Predictor, collected: list[str]) -> Explanation:
 
 def _of_table(job: Job, model: Predictor, label: object, wanted: list[Hashable], collected: list[str]) -> Explanation:
     result = None
-    if opening.has_targets(model, job):
+    if model_inputs.has_targets(model, job):
         scored = _honestly_scored(job, model)
         result = scored.result(job, collected, [introduce(model, scored.dataset)])
         scoring = result.measured.main or ""
@@ -212,7 +212,7 @@ def _background(job: Job, probe: Probe) -> Probe:
     found = probe
     if job.background:
         most = MOST_BACKGROUND
-        found = Probe.of(probe.model, opening.open_unlabelled(probe.model, job.background).inputs)
+        found = Probe.of(probe.model, model_inputs.open_unlabelled(probe.model, job.background).inputs)
         if len(found.columns) != len(probe.columns):
             raise ValueError(f"The background has {len(found.columns)} columns, but the data {len(probe.columns)}.")
         probe.model.answer(found.frame)  # for its errors, which name the background's own rows
@@ -245,7 +245,7 @@ def _score_in_words(model: Predictor, trial: Trial, name: object) -> str:
 
 def _honestly_scored(job: Job, model: Predictor) -> Scored:
     """On rows that the model learned from, the same recipe is fitted again on folds."""
-    dataset = opening.open_for_model(model, job)
+    dataset = model_inputs.open_for_model(model, job)
     obstacle = obstacle_to_probing(model, dataset.inputs)
     if obstacle:
         raise ValueError(obstacle)
@@ -274,7 +274,7 @@ def _as_in_training(job: Job, model: Predictor, provenance: Provenance, dataset:
     job = replace(job, time=provenance.settings.get("time"), group=provenance.settings.get("group"))
     if job.split_columns:
         with quietly():
-            dataset = opening.open_for_model(model, job)
+            dataset = model_inputs.open_for_model(model, job)
     schema = model.schema_
     if schema is None or not isinstance(dataset.inputs, pd.DataFrame):
         return dataset
@@ -288,7 +288,7 @@ def _scored_against_itself(job: Job, model: Predictor) -> Scored:
     if job.report:
         raise ValueError(f"A report needs the target, which {name} does not have.")
     notify(f"{name} has no target, so a column's importance is how far it moves the predictions.")
-    dataset = opening.open_unlabelled(model, job.source)
+    dataset = model_inputs.open_unlabelled(model, job.source)
     scored = Scored.on_given_rows(model, replace(dataset, y=model.answer(dataset.inputs).predictions))
     return replace(scored, dataset=dataset)
 

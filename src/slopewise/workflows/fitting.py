@@ -29,7 +29,7 @@ from slopewise.validation.predictor import GivesIntervals, HasMembers, Predictor
 from slopewise.validation.provenance import Provenance, Settings
 from slopewise.validation.rows import Fold, Rows, make_folds
 from slopewise.validation.trials import Contest, ContestInterrupted, Trial
-from slopewise.workflows import models, opening
+from slopewise.workflows import model_inputs, models
 from slopewise.workflows.datasets import Dataset
 from slopewise.workflows.foreign import UNSAVED
 from slopewise.workflows.interruptions import KEPT, Interrupted
@@ -262,7 +262,7 @@ def _score_unless_stopped(
 
 def _score_on_test(job: Job, model: Predictor, plan: Plan) -> Scored | None:
     test = (
-        opening.open_for_model(model, Job(source=job.test, by=job.by, as_text=job.as_text))
+        model_inputs.open_for_model(model, Job(source=job.test, by=job.by, as_text=job.as_text))
         if job.test
         else plan.own_test
     )

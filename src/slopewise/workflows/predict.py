@@ -24,7 +24,7 @@ from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
 from slopewise.solvers.parallel import spans
 from slopewise.validation.predictor import NO_RATES, GivesIntervals, Predictor
-from slopewise.workflows import opening, row_labels, sequences
+from slopewise.workflows import model_inputs, opening, row_labels, sequences
 from slopewise.workflows.job import Job
 from slopewise.workflows.models import FittedModel, loaded, source_for, suited_to
 from slopewise.workflows.outputs import as_path, file_of
@@ -172,24 +172,24 @@ def _parts(job: Job, model: Predictor | ChainCRF, as_typed: bool) -> Iterator[Sh
         return
     source = opening.with_matrix(job, model).source
     if source.path and source.holds_image_files:
-        yield from _without_columns(job, model, opening.image_part(model, source.path, is_labelled=False).pictures)
+        yield from _without_columns(job, model, model_inputs.image_part(model, source.path, is_labelled=False).pictures)
     elif source.arrays is not None:
         yield from _without_columns(job, model, source.arrays)
     else:
         names = [*row_labels.identifiers_of(model), *job.keep] if as_typed else []
-        names += opening.amounts_as_text(model)
-        chunks = opening.chunks_for(model, source, names, every_row=model.images_ is None)
+        names += model_inputs.amounts_as_text(model)
+        chunks = model_inputs.chunks_for(model, source, names, every_row=model.images_ is None)
         if job.exposure is not None and not is_name(job.exposure):
             chunks = iter([join_chunks(chunks)])
         for number, frame in enumerate(chunks):
-            listed = images.path_column(frame) if model.images_ or opening.picture_names_of(model) else None
+            listed = images.path_column(frame) if model.images_ or model_inputs.picture_names_of(model) else None
             copied = row_labels.copied_from(frame, model, job.keep, source.name, listed)
-            batch = _Batch(opening.inputs_for(model, frame, source), copied, frame.index)
+            batch = _Batch(model_inputs.inputs_for(model, frame, source), copied, frame.index)
             yield from _predicted(job, model, batch._replace(exposure=_exposure(job, model, frame, number == 0)))
 
 
 def _exposure(job: Job, model: Predictor, frame: pd.DataFrame, is_first: bool) -> np.ndarray | None:
-    given = opening.exposure_for(model, job, frame)
+    given = model_inputs.exposure_for(model, job, frame)
     if given is None:
         if model.link_.is_rate and is_first:
             notify(f"{job.source} has no exposure, so the predictions are rates: for one unit of it.")
@@ -232,7 +232,7 @@ def _predicted(job: Job, model: Predictor, batch: _Batch) -> Iterator[Sheet]:
 
 def _decoded(job: Job, model: Predictor, pictures: UserData) -> tuple[UserData, np.ndarray]:
     """The pixels of those that can be read, and their positions."""
-    size = opening.image_size_of(model)
+    size = model_inputs.image_size_of(model)
     if size is None or not isinstance(pictures, list):
         return pictures, np.arange(count_rows(pictures))
     pixels, failures = decode_all(pictures, size)

@@ -13,7 +13,7 @@ from slopewise.data.readers.tables import find_column
 from slopewise.data.spelling import name_key
 from slopewise.validation.predictor import Predictor
 from slopewise.workflows.datasets import Dataset
-from slopewise.workflows.opening import chunks_for
+from slopewise.workflows.model_inputs import chunks_for
 from slopewise.workflows.sources import Name
 
 

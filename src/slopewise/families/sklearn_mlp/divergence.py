@@ -23,7 +23,7 @@ class Watch:
 
     def __init__(self, examples: Examples, loss: Loss, forward: Callable[[Matrix], np.ndarray]) -> None:
         rows = examples.rows if examples.weights is None else examples.rows[examples.weights > 0]
-        self.sample = Examples(examples.inputs, examples.targets, None, rows[:: math.ceil(len(rows) / MOST_ROWS) or 1])
+        self.sample = Examples(examples.inputs, examples.targets, None, rows).some(MOST_ROWS)
         self.loss = loss
         self.forward = forward
 
