@@ -1,11 +1,9 @@
 """Run workers, and lay their figures out as Markdown."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 
 
@@ -15,10 +13,9 @@ def timed(function, *arguments):
     return time.perf_counter() - start, result
 
 
-def in_process(*arguments, cache=None):
-    environment = os.environ | ({"SLOPEWISE_CACHE": cache} if cache else {})
+def in_process(*arguments):
     command = [sys.executable, "-m", *map(str, arguments)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
 
 def result_of(process):
@@ -26,19 +23,6 @@ def result_of(process):
     if process.returncode:
         raise SystemExit(f"{' '.join(process.args)} failed.")
     return json.loads(output)
-
-
-def race(case, contenders, rounds, repeats=1):
-    """Each contender's best figures. They take turns, so that a slow spell of the machine falls on all alike."""
-    results = {name: [] for name in contenders}
-    for _ in range(rounds):
-        for name in contenders:
-            with tempfile.TemporaryDirectory() as cache:  # so that a cold fit compiles
-                results[name].append(
-                    result_of(in_process("benchmarks.worker", name, "cpu", repeats, case, cache=cache))
-                )
-            print(case, name, results[name][-1], file=sys.stderr)
-    return {name: {key: min(run[key] for run in runs) for key in runs[0]} for name, runs in results.items()}
 
 
 def duration(seconds):

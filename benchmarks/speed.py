@@ -1,7 +1,5 @@
 """The suites that time training on generated data."""
 
-import json
-import sys
 import time
 import warnings
 from dataclasses import replace
@@ -10,93 +8,82 @@ import numpy as np
 
 import slopewise as sw
 from benchmarks.cases import CASES, CONVNETS, HALVED, MLPS, ON_GPU, SHAPES
-from benchmarks.report import duration, in_process, race, result_of, table, times
+from benchmarks.races import race, started, take_turns
+from benchmarks.report import duration, lead, spread, table, times
 from benchmarks.worker import slopewise_model
 
+TORCHES = "PyTorch", "torch.compile"
 
-def _against(cases, peers, results):
+
+def _chosen(cases, options):
+    return [name for name in cases if options.only in name]
+
+
+def _row(name, ours, *peers):
+    """Our step and first fit; then, for each group of contenders, our lead over its fastest, and that one's first."""
+    cells = []
+    for group in peers:
+        fastest = min(group, key=lambda each: each.warm)
+        cells.append(f"{lead(fastest.rounds, ours.rounds)}, {duration(fastest.cold)} cold")
+    return [name.partition(" (")[0], duration(ours.warm / CASES[name].steps), duration(ours.cold), *cells]
+
+
+def _perceptrons(cases, options):
     rows = []
-    for name, case in cases.items():
-        ours, *others = (results[name][each] for each in ("Slopewise", *peers))
-        cells = [f"{times(each['warm'] / ours['warm'])} ({duration(each['cold'])} cold)" for each in others]
-        figures = map(duration, (ours["warm"] / case.steps, ours["warm"], ours["cold"]))
-        rows.append([name.removesuffix(" (GPU)"), *figures, *cells])
-    return table(["Network, batch", "Our step", "Warm fit", "Cold fit", *peers], rows)
-
-
-def _on_cpu(cases, options):
-    cases = {name: case for name, case in cases.items() if options.only in name}
-    peers = ["scikit-learn", "PyTorch", "JAX"]
-    return _against(cases, peers, {name: race(name, ["Slopewise", *peers], options.rounds) for name in cases})
+    for name in _chosen(cases, options):
+        ours, plain, eager, compiled, jax = race(
+            name, ["Slopewise", "scikit-learn", *TORCHES, "JAX"], options.rounds
+        ).values()
+        rows.append(_row(name, ours, [plain], [eager, compiled], [jax]))
+    return table(["Network, batch", "Our step", "Our cold fit", "scikit-learn", "PyTorch", "JAX"], rows)
 
 
 def mlp(options):
-    return _on_cpu(MLPS, options)
+    return _perceptrons(MLPS, options)
 
 
 def shapes(options):
-    return _on_cpu(SHAPES, options)
+    return _perceptrons(SHAPES, options)
 
 
 def gpu(options):
     """Each contender takes all its cases in one process, since starting CUDA takes longer than most of them."""
-    cases = {name: case for name, case in ON_GPU.items() if options.only in name}
-    tables = {name: case for name, case in cases.items() if case.is_table}
-    images = {name: case for name, case in cases.items() if not case.is_table}
-    results = {name: {} for name in cases}
-    entries = {
-        "Slopewise": cases, "PyTorch": cases, "PyTorch, channels first": images, "torch.compile": tables,
-        "torch.compile, channels first": images,
-    }  # fmt: skip
-    for contender, names in entries.items():
-        lines = in_process("benchmarks.worker", contender, "cuda", 1, *names).stdout
-        for name, line in zip(names, lines, strict=True):
-            results[name][contender] = json.loads(line)
-            print(name, contender, line, end="", file=sys.stderr)
-    peers = ["PyTorch", "PyTorch, channels first", "torch.compile, channels first"]
-    return f"{_against(tables, ['PyTorch', 'torch.compile'], results)}\n\n{_against(images, peers, results)}"
+    rows = []
+    other_layouts = [f"{torch}, channels first" for torch in TORCHES]
+    with started(["Slopewise", *TORCHES, *other_layouts], "cuda") as contenders:
+        for name in _chosen(ON_GPU, options):
+            entrants = contenders[:3] if CASES[name].is_table else contenders
+            ours, *peers = take_turns(name, entrants, options.rounds).values()
+            rows.append(_row(name, ours, peers[::2], peers[1::2]))
+    return table(["Network, input, batch", "Our step", "Our cold fit", "Eager PyTorch", "torch.compile"], rows)
 
 
 def convnets(options):
     rows = []
-    for name, case in CONVNETS.items():
-        if options.only in name:
-            ours, peer = race(name, ["Slopewise", "PyTorch"], options.rounds).values()
-            steps = [duration(each["warm"] / case.steps) for each in (ours, peer)]
-            colds, peaks = (
-                " / ".join(map(show, (ours, peer)))
-                for show in (lambda x: f"{x['cold']:.1f}", lambda x: f"{x['peak'] / 1e6:,.0f}")
-            )
-            rows.append([name, *steps, times(peer["warm"] / ours["warm"]), duration(ours["compile"]), colds, peaks])
-    header = [
-        "Network, input, batch",
-        "Our step",
-        "PyTorch",
-        "Faster",
-        "We compile in",
-        "Cold epoch, s",
-        "Peak memory, MB",
-    ]
-    return table(header, rows)
-
-
-def _raced(cases, contenders, options):
-    rows = []
-    for name in [name for name in cases if options.only in name]:
-        ours, *others = (each["warm"] / CASES[name].steps for each in race(name, contenders, options.rounds).values())
-        cells = (f"{times(each / ours)} ({duration(each)})" for each in others)
-        rows.append([name.removesuffix(" (half)"), duration(ours), *cells])
-    return table(["Network, input, batch", "Our step", *contenders[1:]], rows)
+    for name in _chosen(CONVNETS, options):
+        ours, *peers = race(name, ["Slopewise", *TORCHES], options.rounds).values()
+        fastest = min(peers, key=lambda each: each.warm)
+        kind = "eager" if fastest is peers[0] else "compiled"
+        rows.append([*_row(name, ours, peers), kind, f"{ours.peak / 1e6:,.0f} / {fastest.peak / 1e6:,.0f}"])
+    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch", "Its faster", "Peak, MB"], rows)
 
 
 def bfloat16(options):
-    ours, peer = "Slopewise, bfloat16", "PyTorch, bfloat16"
-    dense = _raced(["54-256-256-256-7, 256"], [ours, "Slopewise, float32", peer], options)
-    return f"{dense}\n\n{_raced(HALVED, [ours, peer], options)}"
+    rows = []
+    names = ["Slopewise, bfloat16", "Slopewise", *(f"{torch}, bfloat16" for torch in TORCHES)]
+    for name in _chosen(["54-256-256-256-7, 256", *HALVED], options):
+        ours, whole, *peers = race(name, names, options.rounds).values()
+        rows.append([*_row(name, ours, peers), lead(whole.rounds, ours.rounds)])
+    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch's autocast", "Our float32"], rows)
 
 
 def avx2(options):
-    return _raced(HALVED, ["Slopewise, AVX2", "PyTorch, AVX2"], options)
+    rows = []
+    names = [f"{library}, AVX2" for library in ("Slopewise", *TORCHES)]
+    for name in _chosen(HALVED, options):
+        ours, *peers = race(name, names, options.rounds).values()
+        rows.append(_row(name, ours, peers))
+    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch"], rows)
 
 
 def _best_times(fits, rounds):
@@ -109,14 +96,24 @@ def _best_times(fits, rounds):
     return seconds[0], seconds[1:].min(axis=0)
 
 
+def _at_once(name, contenders):
+    for contender in contenders:
+        contender.start(name)
+    return max(contender.finish()["usual"] for contender in contenders)
+
+
 def together(options):
     """Four processes at once, each on all the cores."""
     rows = []
-    for name in MLPS:
-        arguments = "benchmarks.worker", "Slopewise", "cpu", 5, name
-        alone, four = result_of(in_process(*arguments))["usual"], [in_process(*arguments) for _ in range(4)]
-        slowest = max(result_of(process)["usual"] for process in four)
-        rows.append([name, duration(alone), duration(slowest), times(slowest / alone)])
+    with started(["Slopewise"] * 4) as contenders:
+        for name in _chosen(MLPS, options):
+            _at_once(name, contenders)
+            alone = []
+            slowest = []
+            for _ in range(options.rounds):
+                alone.append(_at_once(name, contenders[:1]))
+                slowest.append(_at_once(name, contenders))
+            rows.append([name, spread(alone), spread(slowest), lead(slowest, alone)])
     return table(["Network, batch", "One fit", "Slowest of four at once", "As long"], rows)
 
 

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.cases import BRIEF, CONVNETS, MLPS
-from benchmarks.report import duration, in_process, result_of, table, timed, times
+from benchmarks.races import Contender, take_turns
+from benchmarks.report import duration, table, timed, times
 
 FITS = [*list(MLPS)[2:], next(iter(CONVNETS)), *BRIEF]
 SAMPLE_ROWS = 600
@@ -19,18 +20,21 @@ def _spread(values, show):
     return f"{show(statistics.median(values))} ({show(min(values))} to {show(max(values))})"
 
 
+def _new_process(case, cache):
+    with Contender("Slopewise", cache) as contender:
+        return take_turns(case, [contender], 1)["Slopewise"]
+
+
 def first_fit(options):
     """One process fills a cache. Each round is then a new process, whose first fit is set beside its warm ones."""
     rows = []
     for name in [name for name in FITS if options.only in name]:
         with tempfile.TemporaryDirectory() as cache:
-            empty, *filled = (
-                result_of(in_process("benchmarks.worker", "Slopewise", "cpu", 1, name, cache=cache))
-                for _ in range(1 + options.rounds)
-            )
-        first, warm = (statistics.median(each[key] for each in filled) for key in ("cold", "warm"))
-        ratios = [each["cold"] / each["warm"] for each in filled]
-        rows.append([name, *map(duration, (empty["cold"], first, warm)), _spread(ratios, times)])
+            empty, *filled = (_new_process(name, cache) for _ in range(1 + options.rounds))
+        first = statistics.median(each.cold for each in filled)
+        warm = statistics.median(each.warm for each in filled)
+        ratios = [each.cold / each.warm for each in filled]
+        rows.append([name, *map(duration, (empty.cold, first, warm)), _spread(ratios, times)])
         print(rows[-1], file=sys.stderr)
     return table(["Network, input, batch", "Empty cache", "Filled cache", "Warm", "Filled over warm"], rows)
 

@@ -60,6 +60,8 @@ def fitter(case, device, compiled=False, channels_last=True, autocast=False):
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False  # true float32, like ours
     layout = torch.channels_last if channels_last else torch.contiguous_format
+    torch.compiler.reset()  # or it would compile the next network for any shape, which is slower
+    forward = torch.compile(_loss, mode="reduce-overhead", dynamic=False) if compiled else _loss
 
     def fit(x, y):
         network = nn.Sequential(case.network, nn.Dense(case.classes))
@@ -70,7 +72,6 @@ def fitter(case, device, compiled=False, channels_last=True, autocast=False):
         else:
             model, x = model.to(memory_format=layout), x.permute(0, 3, 1, 2).contiguous(memory_format=layout)
             optimizer = torch.optim.SGD(model.parameters(), 0.001, momentum=0.9, fused=True)
-        forward = torch.compile(_loss, mode="reduce-overhead") if compiled else _loss
         for _ in range(case.epochs):
             for rows in torch.randperm(len(x), device=device).split(case.batch):
                 optimizer.zero_grad()

@@ -1,7 +1,6 @@
-"""Time whole fits of some cases by one contender, in a process of its own, and print the figures as JSON."""
+"""One contender, in a process of its own. For each case that its input names, it fits and prints figures as JSON."""
 
 import json
-import os
 import statistics
 import sys
 import time
@@ -10,10 +9,7 @@ import warnings
 from benchmarks.cases import CASES
 from slopewise.host.memory import peak_memory
 
-AVX2 = {
-    "SLOPEWISE_ISA": "avx2", "ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-}  # fmt: skip
+TURN_SECONDS = 1  # a short fit is repeated for so long, since one hiccup of the machine would be most of its time
 
 
 def slopewise_model(case, device):
@@ -31,60 +27,49 @@ def slopewise_fitter(case, device, precision):
     return lambda x, y: slopewise_model(case, device).set_params(precision=precision).fit(x, y).history_["loss"][-1]
 
 
-def time_compilation():
-    """A list that receives the seconds that each of our programs takes to compile, or to come from the cache."""
-    from slopewise.engine.backends.cpu import backend
-
-    load, seconds = backend.load_program, []
-
-    def timed(*arguments):
-        start = time.perf_counter()
-        loaded = load(*arguments)
-        seconds.append(time.perf_counter() - start)
-        return loaded
-
-    backend.load_program = timed
-    return seconds
-
-
 def mlp_fitter(case, kind):
     model = kind(case.widths, alpha=0, batch_size=case.batch, max_iter=case.epochs, n_iter_no_change=case.epochs)
     return lambda x, y: float(model.fit(x, y).loss_)
 
 
 def fitter(contender, case, device):
-    if contender.endswith("AVX2"):
-        os.environ.update(AVX2)
-    if contender.startswith("Slopewise"):
-        return slopewise_fitter(case, device, "bfloat16" if contender.endswith("bfloat16") else "float32")
-    if contender == "scikit-learn":
+    """A contender is a library's name, then its settings: "torch.compile, bfloat16"."""
+    library, *settings = contender.split(", ")
+    if library == "Slopewise":
+        return slopewise_fitter(case, device, "bfloat16" if "bfloat16" in settings else "float32")
+    if library == "scikit-learn":
         from sklearn.neural_network import MLPClassifier
 
         return mlp_fitter(case, MLPClassifier)
-    if contender == "JAX":
+    if library == "JAX":
         from benchmarks import jax_peer
 
         return jax_peer.fitter(case)
     from benchmarks import torch_peer
 
-    compiled, channels_last = contender.startswith("torch.compile"), not contender.endswith("channels first")
-    return torch_peer.fitter(case, device, compiled, channels_last, contender.endswith("bfloat16"))
+    channels_last = "channels first" not in settings
+    return torch_peer.fitter(case, device, library == "torch.compile", channels_last, "bfloat16" in settings)
 
 
-def measure(contender, device, repeats, name):
+def serve(contender, device):
+    """The first turn at a case is one cold fit."""
     warnings.simplefilter("ignore")
-    case = CASES[name]
-    fit, (x, y), seconds = fitter(contender, case, device), case.data(), []
-    compilations = time_compilation() if contender == "Slopewise" else []
-    # Short fits are repeated more often, since one hiccup of the machine would be most of their time.
-    while len(seconds) <= int(repeats) or sum(seconds[1:]) < 1:
-        start = time.perf_counter()
-        loss = fit(x, y)
-        seconds.append(time.perf_counter() - start)
-    figures = {"cold": seconds[0], "warm": min(seconds[1:]), "usual": statistics.median(seconds[1:])}
-    print(json.dumps(figures | {"compile": sum(compilations), "peak": peak_memory(), "loss": loss}), flush=True)
+    current = None
+    for line in sys.stdin:
+        name = line.strip()
+        is_cold = name != current
+        if is_cold:
+            current = name
+            fit = fitter(contender, CASES[name], device)
+            x, y = CASES[name].data()
+        seconds = []
+        while not seconds or (not is_cold and sum(seconds) < TURN_SECONDS):
+            start = time.perf_counter()
+            loss = fit(x, y)
+            seconds.append(time.perf_counter() - start)
+        figures = {"best": min(seconds), "usual": statistics.median(seconds), "peak": peak_memory(), "loss": loss}
+        print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
-    for each in sys.argv[4:]:
-        measure(*sys.argv[1:4], each)
+    serve(*sys.argv[1:])
