@@ -1,6 +1,18 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from slopewise.families.network import table_recipes
+
+
+@pytest.fixture(autouse=True)
+def small_networks_under_qemu(monkeypatch):
+    """QEMU multiplies hundreds of times slower, so one default fit would take hours. The assertions stay the same."""
+    if os.environ.get("SLOPEWISE_EMULATOR") == "qemu":
+        sizes = [(rows, min(members, 2), folds, 32, batch) for rows, members, folds, _, batch in table_recipes.SIZES]
+        monkeypatch.setattr(table_recipes, "SIZES", sizes)
 
 
 @pytest.fixture
