@@ -70,6 +70,7 @@ def test_convolutional_networks_match_the_reference(target, layers, example, bat
 
 @TARGETS
 @pytest.mark.parametrize("tile", [2, 4])
+@pytest.mark.parametrize("stored_floats", [0, 2**30], ids=["fused", "stored"])
 @settings(max_examples=12)
 @given(
     st.tuples(st.integers(5, 30), st.integers(5, 30), st.sampled_from([1, 3, 17])),
@@ -77,11 +78,12 @@ def test_convolutional_networks_match_the_reference(target, layers, example, bat
     st.sampled_from([0, 1, (2, 1), (0, 2)]),
     st.sampled_from([1, 2, 7]),
 )
-def test_winograd_matches_the_reference(target, tile, example, channels, padding, batch):
+def test_winograd_matches_the_reference(target, tile, stored_floats, example, channels, padding, batch):
     first, second = (nn.Conv2d(count, 3, padding=padding) for count in channels)
     arguments = nn.Sequential(first, nn.BatchNorm(epsilon=0.1), nn.Tanh(), second, nn.Tanh()), example, batch + 1, batch
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("slopewise.engine.backends.cpu.algorithms.best_tile", lambda *_: tile)
+        patch.setattr("slopewise.engine.backends.cpu.algorithms.CACHED_FLOATS", stored_floats)
         patch.setattr("slopewise.engine.backends.cpu.backend.load_program", planned_afresh)
         found = gradients_on(CpuBackend(3, target), *arguments)
     assert_agree(found, gradients_on(ReferenceBackend(np.float64), *arguments), 1e-4)
@@ -125,8 +127,9 @@ def test_augmented_pixels_match_the_reference(target, channels):
         (zoo.mlp(300, 70, batch_norm=True, dropout=0.2), (1, 1, 200), 100),
         (zoo.lenet5(), (28, 28, 1), 21),
         (zoo.resnet20(width=0.5), (20, 20, 3), 7),
+        (nn.Sequential(nn.Conv2d(200, 1), nn.Conv2d(170, 3, padding=1), nn.GlobalAvgPool()), (9, 8, 3), 7),
     ],
-    ids=["mlp", "lenet5", "resnet20"],
+    ids=["mlp", "lenet5", "resnet20", "wide"],
 )
 def test_any_thread_count_gives_the_same_bits(phi, example, batch):
     one, *others = (gradients_on(CpuBackend(threads), phi, example, 3 * batch - 2, batch) for threads in (1, 2, 5))

@@ -9,7 +9,7 @@ from slopewise.engine.program import Program, Value
 from slopewise.engine.program import operations as op
 from slopewise.engine.program.operations import Shape, Window, matrix
 
-CACHED_FLOATS = 2**20  # transformed filters beyond this size go to main memory and back
+CACHED_FLOATS = 2**20  # transformed filters beyond this size are not stored: they would go to main memory and back
 LEAST_PAIRED = 16  # on a shorter side, rounding the factors would take as long as it saves
 
 
@@ -38,6 +38,13 @@ class WinogradConvolution(op.Convolution):
     """(x, transformed filters) -> y, in squares of `tile` pixels a side."""
 
     tile: int
+
+
+@dataclass(frozen=True)
+class WinogradOfTaps(WinogradConvolution):
+    """(x, filters) -> y. It transforms the filters, reversed if `backward`, a few channels at a time as it goes."""
+
+    backward: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +85,7 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
     cycles: dict[int | None, float] = {None: pace * y.rows * y.pixels * 9 * channels * outputs}
     for tile in (2, 4):
         points, tiles = (tile + 2) ** 2, y.rows * -(-y.height // tile) * -(-y.width // tile)
-        per_filter = 40 if points * channels * y.channels > CACHED_FLOATS else 6
+        per_filter = 10 if points * channels * y.channels > CACHED_FLOATS else 6
         cycles[tile] = points * (
             tiles * (channels * outputs + 6 * inputs + 5 * outputs) + per_filter * channels * outputs
         )
@@ -87,9 +94,10 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
 
 def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target, backward: bool) -> Value:
     if tile := best_tile(window, x.shape.channels, y, target):
-        filters = Value(
-            WinogradFilters(tile, backward), (filters,), matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
-        )
+        transformed = matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
+        if transformed.size > CACHED_FLOATS:
+            return Value(WinogradOfTaps(window, tile, backward), (x, filters), y)
+        filters = Value(WinogradFilters(tile, backward), (filters,), transformed)
         return Value(WinogradConvolution(window, tile), (x, filters), y)
     if backward:
         filters = Value(ReversedFilters(window.taps), (filters,), matrix(window.taps * x.shape.channels, y.channels))

@@ -22,6 +22,7 @@ from slopewise.engine.backends.cpu.algorithms import (
     WinogradConvolution,
     WinogradFilterGradient,
     WinogradFilters,
+    WinogradOfTaps,
 )
 from slopewise.engine.program import Program
 from slopewise.engine.program import operations as op
@@ -46,6 +47,7 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     ReversedFilters: (0,),
     WinogradFilters: (0,),
     WinogradConvolution: (1,),
+    WinogradOfTaps: (1,),
     WinogradFilterGradient: (1,),
 }
 WRITE_THEIR_OWN = (

@@ -17,6 +17,7 @@ from slopewise.engine.backends.cpu.kernels import (
     product,
     reductions,
     winograd,
+    winograd_filters,
 )
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Work
 from slopewise.engine.program import operations as op
@@ -37,7 +38,8 @@ WRITERS: dict[type, Callable[[Kernel], Work]] = {
     algorithms.PairedInputGradient: convolution.input_gradient,
     algorithms.PairedFilterGradient: paired.filter_gradient,
     algorithms.ReversedFilters: convolution.reversed_filters,
-    algorithms.WinogradFilters: winograd.filters,
+    algorithms.WinogradFilters: winograd_filters.filters,
+    algorithms.WinogradOfTaps: winograd.convolution,
     algorithms.WinogradConvolution: winograd.convolution,
     algorithms.WinogradFilterGradient: winograd.filter_gradient,
     op.Compare: attention.compare,

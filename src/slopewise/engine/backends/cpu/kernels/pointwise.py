@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Work
-from slopewise.engine.backends.cpu.kernels.tile import Ahead, Axis, finish_tile, most_rows, multiply
+from slopewise.engine.backends.cpu.kernels.tile import LINE, Ahead, Axis, finish_tile, most_rows, multiply
 from slopewise.engine.jit.staging import Integer, larger, loop, smaller
 
 LEFT_FLOATS = 2**16  # of the pixels that meet one panel of filters, so that they stay in the second-level cache
 PIXELS_PER_CALL = 256  # so that fetching the filters pays
-LINE = 16  # floats
 
 
 def suits(kernel: Kernel) -> bool:

@@ -13,6 +13,7 @@ from slopewise.engine.jit.staging import Integer, current, loop
 from slopewise.engine.jit.vectors import Memory, Vector, transposed, vector
 
 Tile = list[list[Vector]]
+LINE = 16  # floats in a cache line
 
 
 class Axis(NamedTuple):
@@ -37,15 +38,17 @@ def multiply(
     axes: Sequence[Axis],
     ahead: Ahead | None = None,
     in_pairs: bool = False,
+    onto: Tile | None = None,
 ) -> Tile:
     """tile[i][j] = the sum over `axes` of the number at `left + rows[i]` times vector j of `right`.
 
     The tile stays in registers throughout, so it must fit in them: see `most_rows`. No axis may be empty. Each
     turn of the last axis also asks for one cache line `ahead`, so that main memory works while the core does.
-    With `in_pairs`, each element of the operands is a pair of bfloat16, and stands for two turns.
+    With `in_pairs`, each element of the operands is a pair of bfloat16, and stands for two turns. The sums start
+    from `onto`, if it is given.
     """
     offsets = range(0, width, current().target.lanes)
-    totals = [vector(0.0)] * (len(rows) * len(offsets))
+    totals = [each for row in onto for each in row] if onto else [vector(0.0)] * (len(rows) * len(offsets))
     with ExitStack() as loops:
         for axis in axes:
             turn = loops.enter_context(loop(axis.start, axis.stop, carry=totals))
@@ -97,15 +100,23 @@ def finish_tile(
             kernel.finish(Place(*locate(row), *column), (copy + (row * pitch + j * kernel.lanes)).load())
 
 
-def pack_transposed(source: Memory, layout: Layout, first_row: Integer, rows: int, panel: Memory) -> None:
-    """Copy `rows` rows of a matrix, at most a panel's width, into the columns of `panel`.
+def pack_transposed(
+    source: Memory,
+    layout: Layout,
+    first_row: Integer,
+    rows: int,
+    panel: Memory,
+    columns: tuple[Integer, int] | None = None,
+) -> None:
+    """Copy `rows` rows of a matrix, at most a panel's width, into the columns of `panel`; whole, or their `columns`.
 
     It reads and writes whole squares of vectors, so both sides need room up to the next multiple of the lanes.
     """
     target = current().target
-    with loop(0, layout.shape.channels, target.lanes) as column, loop(0, rows, target.lanes) as row:
-        corner = source + layout.offset(first_row + row, 0, column)
-        if layout.panel:  # the next panel lies far off, where the hardware would not look
+    first_column, width = columns or (0, layout.shape.channels)
+    with loop(0, width, target.lanes) as column, loop(0, rows, target.lanes) as row:
+        corner = source + layout.offset(first_row + row, 0, first_column + column)
+        if layout.panel and width > target.panel:  # the next panel lies far off, where the hardware would not look
             for i in range(min(rows, target.lanes)):
                 (corner + (2 * layout.rows * layout.pitch + i * layout.pitch)).prefetch()
         square = [(corner + min(i, rows - 1) * layout.pitch).load() for i in range(target.lanes)]

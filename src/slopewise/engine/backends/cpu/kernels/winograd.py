@@ -9,10 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from slopewise.engine.backends.cpu.algorithms import WinogradOfTaps
 from slopewise.engine.backends.cpu.kernels import winograd_transforms as transforms
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
 from slopewise.engine.backends.cpu.kernels.filter_gradient import channels_per_task, each_part
-from slopewise.engine.backends.cpu.kernels.tile import Axis, Tile, most_rows, multiply, pack_transposed, tile_height
+from slopewise.engine.backends.cpu.kernels.tile import Ahead, Axis, Tile, most_rows, multiply, tile_height
+from slopewise.engine.backends.cpu.kernels.winograd_filters import Taps
 from slopewise.engine.backends.cpu.layout import round_up
 from slopewise.engine.jit import maths
 from slopewise.engine.jit.staging import Integer, blocks, larger, less, loop, smaller, when
@@ -20,6 +22,8 @@ from slopewise.engine.jit.vectors import Memory, as_vector, vector
 from slopewise.engine.program.operations import Shape
 
 TILES_PER_PASS = 48  # so that fetching the filters pays, while the transformed tiles stay in cache
+
+TILES_PER_FUSED_PASS = 144  # so that transforming the filters pays too
 TILES_PER_SUM = 64
 
 
@@ -42,16 +46,26 @@ class Bands:
 
 
 class Points:
-    """Scratch for a matrix at each point of a tile, with `rows` rows of `channels`."""
+    """Scratch for a matrix at each point of a tile, with `rows` rows of `channels`.
 
-    def __init__(self, kernel: Kernel, bands: Bands, rows: int, channels: int) -> None:
-        self.pitch = round_up(channels, kernel.lanes)
+    With `block`, all that belongs to so many channels lies together.
+    """
+
+    def __init__(self, kernel: Kernel, bands: Bands, rows: int, channels: int, block: int | None = None) -> None:
+        self.block = block if block and block < channels else None
+        self.pitch = round_up(self.block or channels, kernel.lanes)
         self.pitch += 16 * (self.pitch % 128 == 0)
         self.size = rows * self.pitch // 32 * 32 + 48  # an odd number of cache lines spreads the points over the sets
-        self.memory = kernel.scratch(bands.points * self.size)
+        self.block_size = bands.points * self.size
+        self.memory = kernel.scratch(self.block_size * -(-channels // (self.block or channels)))
 
     def at(self, point: Integer, row: Integer, column: Integer = 0) -> Memory:
+        if self.block:
+            column = column // self.block * self.block_size + column % self.block
         return self.memory + (point * self.size + row * self.pitch + column)
+
+    def load(self, point: Integer, first_row: Integer, height: int, width: int, lanes: int) -> Tile:
+        return [[self.at(point, first_row + i, j).load() for j in range(0, width, lanes)] for i in range(height)]
 
     def store(self, point: Integer, first_row: Integer, tile: Tile, lanes: int) -> None:
         for i, values in enumerate(tile):
@@ -139,51 +153,61 @@ def _finish(
                             kernel.finish(place, each)
 
 
+def _tile_height(bands: Bands, panel: int) -> int:
+    most = min(most_rows(panel), 16)
+    return min(range(most // 2 + 1, most + 1), key=lambda rows: -(-bands.tiles // rows) * (rows + 0.5))
+
+
 def convolution(kernel: Kernel) -> Work:
-    (x, filters), shape, tile = kernel.operands, kernel.shape, kernel.operation.tile
-    channels, layout = kernel.shape_of(x).channels, kernel.layouts[filters]
-    bands = Bands(shape, tile, TILES_PER_PASS, shape.rows)
-    most = min(most_rows(layout.pitch), 16)
-    height = min(range(most // 2 + 1, most + 1), key=lambda rows: -(-bands.tiles // rows) * (rows + 0.5))
-    inputs, sums = (Points(kernel, bands, round_up(bands.tiles, height), each) for each in (channels, layout.pitch))
-    input_lines, output_lines = (Lines(kernel, bands, each) for each in (channels, layout.pitch))
+    x, filters = kernel.operands
+    shape = kernel.shape
+    tile = kernel.operation.tile
+    channels = kernel.shape_of(x).channels
+    panel = min(kernel.target.panel, round_up(shape.channels, kernel.lanes))
+    is_fused = isinstance(kernel.operation, WinogradOfTaps)
+    bands = Bands(shape, tile, TILES_PER_FUSED_PASS if is_fused else TILES_PER_PASS, shape.rows)
+    height = _tile_height(bands, panel)
+    tiles = round_up(bands.tiles, height)
+    block = kernel.target.panel if is_fused else channels
+    inputs = Points(kernel, bands, tiles, channels, block)
+    sums = Points(kernel, bands, tiles, panel)
+    input_lines = Lines(kernel, bands, channels)
+    output_lines = Lines(kernel, bands, panel)
+    rows = [i * inputs.pitch for i in range(height)]
+    if is_fused:
+        taps = Taps(kernel, filters, block)
+        factors = Points(kernel, bands, block, panel)
+
+    def multiply_stored(count: Integer, first: Integer, width: int) -> None:
+        layout = kernel.layouts[filters]
+        with loop(0, bands.points) as point, loop(0, count, height) as row:
+            right = kernel.memory[filters] + layout.offset(point * channels, 0, first)
+            products = multiply(inputs.at(point, row), rows, right, width, [Axis(channels, 1, layout.pitch)])
+            sums.store(point, row, products, kernel.lanes)
+
+    def multiply_fused(count: Integer, first: Integer, width: int) -> None:
+        with loop(0, bands.points * sums.size, kernel.lanes) as offset:
+            (sums.memory + offset).store(vector(0.0))
+        for start, depth in blocks(channels, block):
+            taps.transform((start, depth), (first, width), factors.memory, factors.size, factors.pitch)
+            with loop(0, bands.points) as point:
+                taps.prefetch(start + block, first, point, bands.points)
+                with loop(0, count, height) as row:
+                    onto = sums.load(point, row, height, width, kernel.lanes)
+                    axes = [Axis(depth, 1, factors.pitch)]
+                    left = inputs.at(point, row, start)
+                    ahead = Ahead(left + inputs.size, height)
+                    products = multiply(left, rows, factors.at(point, 0), width, axes, ahead, onto=onto)
+                    sums.store(point, row, products, kernel.lanes)
+
     with bands.passes(kernel.start, kernel.stop) as span:
         _transform(kernel, bands, span, x, kernel.operation.window.before, (0, channels), input_lines, inputs)
-        for first, width in kernel.panels(shape.channels):
-            with loop(0, bands.points) as point, loop(0, span[1] * bands.across, height) as row:
-                panel = kernel.memory[filters] + layout.offset(point * channels, 0, first)
-                rows, axis = [i * inputs.pitch for i in range(height)], Axis(channels, 1, layout.pitch)
-                sums.store(point, row, multiply(inputs.at(point, row), rows, panel, width, [axis]), kernel.lanes)
-            _finish(kernel, bands, span, (first, width), output_lines, sums)
+        for columns in kernel.panels(shape.channels):
+            (multiply_fused if is_fused else multiply_stored)(span[1] * bands.across, *columns)
+            _finish(kernel, bands, span, columns, output_lines, sums)
     cycles = kernel.vectors_in(shape) * bands.points / tile**2 * (channels + 11) + kernel.finishing_cycles()
     panels = -(-shape.channels // kernel.target.panel)
     return Work(cycles, shape.rows, block=bands.images, panels=panels, chains=shape.rows > 1)
-
-
-def filters(kernel: Kernel) -> Work:
-    (source,), ((_, result, layout),), tile = kernel.operands, kernel.results, kernel.operation.tile
-    source_layout, side, panel = kernel.layouts[source], tile + 2, kernel.target.panel
-    channels = kernel.shape.rows // side**2
-    tap_size = round_up(channels, kernel.lanes) * panel + 16
-    packed = kernel.scratch(9 * tap_size) if kernel.operation.backward else None
-    for first, width in kernel.panels(kernel.shape.channels):
-        if packed is not None:
-            with loop(0, 9) as tap:
-                first_row = tap * kernel.shape.channels + first
-                pack_transposed(kernel.memory[source], source_layout, first_row, width, packed + (8 - tap) * tap_size)
-        with loop(0, channels) as channel, loop(0, width, kernel.lanes) as column:
-            if packed is None:
-                corner = kernel.memory[source] + (source_layout.offset(channel, 0, first) + column)
-                taps = [(corner + tap * channels * source_layout.pitch).load() for tap in range(9)]
-            else:
-                taps = [(packed + (tap * tap_size + channel * panel + column)).load() for tap in range(9)]
-            halves = [transforms.of_filter(taps[j::3], tile) for j in range(3)]
-            corner = result + (layout.offset(channel, 0, first) + column)
-            for i in range(side):
-                for j, each in enumerate(transforms.of_filter([half[i] for half in halves], tile)):
-                    (corner + (i * side + j) * channels * layout.pitch).store(each)
-    panels = -(-kernel.shape.channels // panel)
-    return Work(6 * kernel.vectors_in(kernel.shape), 1, panels=panels, chains=False, waits=True)
 
 
 def filter_gradient(kernel: Kernel) -> Work:
