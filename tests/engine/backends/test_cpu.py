@@ -90,6 +90,29 @@ def test_winograd_matches_the_reference(target, tile, stored_floats, example, ch
 
 
 @TARGETS
+@settings(max_examples=20)
+@given(
+    st.tuples(st.integers(13, 40), st.integers(13, 40), st.sampled_from([1, 2, 3, 6])),
+    st.tuples(*[st.integers(1, 8)] * 2),
+    st.sampled_from([2, 3, 5, (1, 4), (3, 2)]),
+    st.sampled_from([1, 1, 2, (2, 1), (3, 1)]),
+    st.sampled_from([0, "same", 3]),
+    st.sampled_from([1, 5]),
+)
+def test_narrow_layers_match_the_reference(target, example, channels, size, stride, padding, batch):
+    first, second = channels
+    phi = nn.Sequential(nn.Conv2d(first, size, 1, "same"), nn.Tanh(), nn.Conv2d(second, size, stride, padding))
+    compare(target, phi, example, batch + 1, batch)
+
+
+@TARGETS
+def test_narrow_layers_in_strips_and_in_a_dense_block_match_the_reference(target):
+    grow = [nn.Concatenate(nn.Tanh(), nn.Conv2d(channels, 3, padding=1)) for channels in (1, 2)]
+    ends = nn.Tanh(), nn.Conv2d(2, 5, 2, 2), nn.GlobalAvgPool()
+    compare(target, nn.Sequential(nn.Conv2d(1, 3, padding=1), *grow, *ends), (301, 200, 1), 3, 2)
+
+
+@TARGETS
 def test_wide_layers_match_the_reference(target):
     compare(target, zoo.mlp(1030, 520, activation="tanh"), (1, 1, 1030), 100, 70, 1100, losses.Softmax())
     phi = nn.Sequential(nn.Conv2d(256, 3), nn.Tanh(), nn.Conv2d(150, 1), nn.Conv2d(40, 3, 2, 1), nn.GlobalAvgPool())

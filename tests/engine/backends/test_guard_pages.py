@@ -46,6 +46,10 @@ class GuardedNumpy:
         st.tuples(st.builds(nn.Dense, widths), st.tuples(st.just(1), st.just(1), widths)),
         st.tuples(image_layers(), st.tuples(st.integers(5, 13), st.integers(5, 13), st.sampled_from([1, 3, 17, 64]))),
         st.tuples(st.just(nn.Conv2d(48, 3, padding=1)), st.tuples(st.integers(7, 18), st.just(13), st.just(33))),
+        st.tuples(
+            st.just(nn.Sequential(nn.Conv2d(2, 5, padding=2), nn.Conv2d(3, 3, 2))),
+            st.tuples(st.integers(5, 13), st.integers(5, 20), st.just(1)),
+        ),
     ),
     st.sampled_from([1, 3, 9]),
     st.booleans(),

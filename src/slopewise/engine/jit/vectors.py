@@ -190,6 +190,10 @@ class Memory:
         value = current().emit(f"load {self.element}, ptr {self}")
         return Index(value if self.element == "i64" else current().pure(f"sext {self.element} {value} to i64"))
 
+    def copy_one(self, source: Memory) -> None:
+        value = current().emit(f"load {self.element}, ptr {source}, align 1")
+        current().lines.append(f"store {self.element} {value}, ptr {self}, align 1")
+
     def set_integer(self, value: Integer) -> None:
         current().lines.append(f"store i64 {value}, ptr {self}")
 

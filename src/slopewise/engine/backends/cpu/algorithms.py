@@ -10,6 +10,8 @@ from slopewise.engine.program import operations as op
 from slopewise.engine.program.operations import Shape, Window, matrix
 
 CACHED_FLOATS = 2**20  # transformed filters beyond this size are not stored: they would go to main memory and back
+MOST_NARROW_INPUTS = 150  # numbers in a window; the narrow filter gradient is unrolled over them
+MOST_PASSED_VECTORS = 2**13  # of one image's narrow input gradient, which should stay in the second-level cache
 LEAST_PAIRED = 16  # on a shorter side, rounding the factors would take as long as it saves
 
 
@@ -53,6 +55,23 @@ class WinogradFilterGradient(op.ConvolutionFilterGradient):
 
 
 @dataclass(frozen=True)
+class NarrowConvolution(op.Convolution):
+    """This and the next hold the few channels of so many neighbouring output `pixels` in one vector."""
+
+    pixels: int
+
+
+@dataclass(frozen=True)
+class NarrowFilterGradient(op.ConvolutionFilterGradient):
+    pixels: int
+
+
+@dataclass(frozen=True)
+class NarrowInputGradient(op.ConvolutionInputGradient):
+    """It holds the few channels of a line of taps in one vector."""
+
+
+@dataclass(frozen=True)
 class PairedProduct(op.Product):
     """This and the next three round their factors to bfloat16, and sum in float32."""
 
@@ -92,6 +111,19 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
     return min(cycles, key=cycles.__getitem__)
 
 
+def pixels_per_vector(window: Window, channels: int, y: Shape, target: Target) -> int:
+    """How many output pixels should share a vector. Their windows must overlap, or nothing would be saved."""
+    if window.taps * channels > MOST_NARROW_INPUTS or window.stride[1] >= window.size[1]:
+        return 1
+    fitting = range(1, target.lanes // y.channels + 1)
+    return max((pixels for pixels in fitting if y.width % pixels == 0), default=1)
+
+
+def _taps_share_vectors(window: Window, x: Shape, target: Target) -> bool:
+    vectors = -(-window.size[1] * x.channels // target.lanes)
+    return x.channels < target.lanes and vectors < window.size[1] and x.pixels * vectors <= MOST_PASSED_VECTORS
+
+
 def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target, backward: bool) -> Value:
     if tile := best_tile(window, x.shape.channels, y, target):
         transformed = matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
@@ -109,7 +141,11 @@ def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target
 def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, target: Target) -> Value:
     match operation:
         case op.Convolution(window):
+            if (pixels := pixels_per_vector(window, operands[0].shape.channels, shape, target)) > 1:
+                return Value(NarrowConvolution(window, pixels), operands, shape)
             return _convolve(operands[0], operands[1], window, shape, target, backward=False)
+        case op.ConvolutionInputGradient(window) if _taps_share_vectors(window, shape, target):
+            operation = NarrowInputGradient(window)
         case op.ConvolutionInputGradient(Window(size, (1, 1), before, after)):
             before, after = ((size[0] - 1 - down, size[1] - 1 - across) for down, across in (before, after))
             if min(before + after) >= 0:
@@ -119,7 +155,9 @@ def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, 
         case op.ConvolutionInputGradient(window) if _pairs_pay(operands[0].shape.channels, shape, target):
             operation = PairedInputGradient(window)
         case op.ConvolutionFilterGradient(window):
-            if tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
+            if (pixels := pixels_per_vector(window, operands[0].shape.channels, operands[1].shape, target)) > 1:
+                operation = NarrowFilterGradient(window, pixels)
+            elif tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
                 operation = WinogradFilterGradient(window, tile)
             elif _pairs_pay(operands[0].shape.channels, operands[1].shape, target):
                 operation = PairedFilterGradient(window)

@@ -13,6 +13,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from slopewise.engine.backends.cpu.algorithms import (
+    NarrowConvolution,
+    NarrowFilterGradient,
+    NarrowInputGradient,
     PairedConvolution,
     PairedFilterGradient,
     PairedInputGradient,
@@ -40,6 +43,9 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.ConvolutionFilterGradient: (1,),
     op.Compare: (0, 1),
     op.Mix: (0, 1),
+    NarrowConvolution: (1,),
+    NarrowInputGradient: (1,),
+    NarrowFilterGradient: (1,),
     PairedProduct: (0, 1),
     PairedConvolution: (1,),
     PairedInputGradient: (1,),

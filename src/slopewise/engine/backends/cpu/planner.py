@@ -10,7 +10,7 @@ from slopewise.engine.backends.cpu.exchanges import find_exchanges
 from slopewise.engine.backends.cpu.fusion import Fusion, Group
 from slopewise.engine.backends.cpu.kernels import WRITERS
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Slot, Work
-from slopewise.engine.backends.cpu.kernels.filter_gradient import count_parts
+from slopewise.engine.backends.cpu.kernels.parts import count_parts
 from slopewise.engine.backends.cpu.layout import Layout, activation_layout, caller_layout, weight_layout
 from slopewise.engine.backends.cpu.memory import MemoryPlan, plan_memory
 from slopewise.engine.backends.cpu.plan import Plan, check_arena

@@ -20,13 +20,23 @@ Slot = tuple[str, Any]  # ("value", number), ("output", name), ("state", name) o
 
 
 class Place(NamedTuple):
-    """Where a vector lies: `count` channels from `column`, or `count` rows if it runs `down` a single column."""
+    """Where a vector lies: `count` channels from `column`.
+
+    Where there is one channel, it may instead run `down` so many rows, or `along` so many pixels of one line.
+    """
 
     row: Integer
     pixel: Integer
     column: Integer
     count: int  # type: ignore[assignment]
     down: bool = False
+    along: bool = False
+
+    @property
+    def axis(self) -> int:
+        if self.down:
+            return 0
+        return 2 if self.along else 3
 
 
 @dataclass(frozen=True)
@@ -106,6 +116,14 @@ class Kernel:
             return False
         return shape.size == shape.rows > 1 and all(layout.pitch == 1 and not layout.exact for layout in columns)
 
+    def runs_along(self, shape: Shape) -> bool:
+        """Whether vectors can run along the lines of these images, as they have one channel and are packed."""
+        if shape.channels > 1 or shape.width == 1 or self.group.has_views:
+            return False
+        layouts = [self.layouts[value] for value in self.group.reads if value in self.layouts]
+        layouts += [layout for _, _, layout in self.results]
+        return all(layout.pitch == 1 for layout in layouts if layout.shape.channels == 1 < layout.shape.pixels)
+
     def columns(self, width: int) -> Iterator[tuple[Integer, int]]:
         """Stage a loop over the vectors of `width` channels. Yields the first channel and the count of each."""
         return blocks(width, self.lanes)
@@ -130,7 +148,7 @@ class Kernel:
     def load(self, value: int, place: Place) -> Vector:
         layout = self.layouts[value]
         at = self.memory[value] + layout.offset(place.row, place.pixel, place.column)
-        if layout.shape.channels == 1 and not (place.down and layout.shape.rows > 1):
+        if layout.shape.channels == 1 and layout.shape[place.axis] == 1:
             parts = [(at + part * layout.part_size).broadcast() for part in range(layout.parts)]
         else:
             count = place.count if layout.exact else None
@@ -138,7 +156,7 @@ class Kernel:
         return sum(parts[1:], parts[0])
 
     def store(self, memory: Memory, layout: Layout, place: Place, value: Vector) -> None:
-        room = self.stores_whole_vectors and not place.down and not layout.exact and layout.pitch % self.lanes == 0
+        room = self.stores_whole_vectors and place.axis == 3 and not layout.exact and layout.pitch % self.lanes == 0
         (memory + layout.offset(place.row, place.pixel, place.column)).store(value, None if room else place.count)
 
     def evaluate(self, value: int, place: Place, known: dict[int, Any] | None = None) -> Any:
@@ -159,14 +177,13 @@ class Kernel:
                 return vector(number)
             case op.Position(axis) if shape.size > 1:
                 index = (place.row, place.pixel // known[WIDTH], place.pixel % known[WIDTH], place.column)[axis]
-                return as_vector(index) + lane_numbers() if axis == (0 if place.down else 3) else as_vector(index)
+                return as_vector(index) + lane_numbers() if axis == place.axis else as_vector(index)
             case op.Position():
                 return vector(0.0)
             case op.Uniform():
                 counter = caller_layout(shape).offset(place.row, place.pixel, place.column) + operation.first
                 numbers = maths.uniform(self.memory[operands[0]].integer() + operation.salt, counter, op.MIXING)
-                varies = shape.rows > 1 if place.down else shape.channels > 1
-                return numbers if varies else shuffle(numbers, numbers, [0] * self.lanes)
+                return numbers if shape[place.axis] > 1 else shuffle(numbers, numbers, [0] * self.lanes)
             case op.Slice(start):
                 column = start if shape.channels == 1 else place.column + start  # one channel is broadcast
                 at = self._view(operands[0], place.row, place.pixel, column)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from slopewise.engine.backends.cpu.algorithms import PairedConvolution, PairedInputGradient
 from slopewise.engine.backends.cpu.kernels import pointwise
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
-from slopewise.engine.backends.cpu.kernels.images import PaddedImages, strip_height
+from slopewise.engine.backends.cpu.kernels.images import PaddedImages, images_per_pass, strip_height
 from slopewise.engine.backends.cpu.kernels.phases import phases_of
 from slopewise.engine.backends.cpu.kernels.tile import (
     Axis,
@@ -20,14 +20,8 @@ from slopewise.engine.backends.cpu.kernels.tile import (
 from slopewise.engine.backends.cpu.layout import round_up
 from slopewise.engine.jit.staging import Integer, blocks, larger, loop, smaller
 from slopewise.engine.jit.vectors import Memory, vector
-from slopewise.engine.program.operations import Shape
 
 PAIRED = PairedConvolution, PairedInputGradient
-PIXELS_PER_PASS = 192  # small images are taken several at a time, so that fetching a panel of filters pays
-
-
-def images_per_pass(shape: Shape) -> int:
-    return max(1, min(shape.rows, PIXELS_PER_PASS // shape.pixels + 1, 8))
 
 
 def _taps_inside(taps: int, first: Integer, limit: Integer, worthwhile: bool) -> tuple[Integer, Integer]:

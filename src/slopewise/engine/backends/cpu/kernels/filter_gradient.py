@@ -1,59 +1,17 @@
-"""The gradient of a convolution's filters. A tile is a run of (tap, input channel) by a panel of filters.
-
-Threads divide the input channels and, where that gives too few tasks, the images. The images are then cut into
-a number of parts that the shapes alone decide, and whoever reads the gradient adds the parts in order.
-"""
+"""The gradient of a convolution's filters. A tile is a run of (tap, input channel) by a panel of filters."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from slopewise.engine.backends.cpu.algorithms import WinogradFilterGradient
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
-from slopewise.engine.backends.cpu.kernels.convolution import images_per_pass
-from slopewise.engine.backends.cpu.kernels.images import PaddedImages, strip_height
+from slopewise.engine.backends.cpu.kernels.images import PaddedImages, images_per_pass, strip_height
+from slopewise.engine.backends.cpu.kernels.parts import channels_per_task, each_part, is_packed
 from slopewise.engine.backends.cpu.kernels.tile import Axis, Tile, most_rows, multiply, tile_height
 from slopewise.engine.backends.cpu.layout import round_up
 from slopewise.engine.jit.staging import Integer, blocks, current, loop, smaller
-from slopewise.engine.jit.vectors import Memory, vector
-from slopewise.engine.program.operations import ConvolutionFilterGradient, Shape, Window
+from slopewise.engine.jit.vectors import Memory
 
-TASKS = 16
-LEAST_PIXELS_PER_PART = 768  # with fewer, adding up the parts would cost about as much as computing them
 PIXELS_PER_STRIP = 256  # so that the strip's gradient stays in the first-level cache
 PANEL_FLOATS = 4096  # of a packed strip of the gradient, likewise
-PACKED_CHANNELS = 192  # of a 1x1 filter; a multiple of every tile's height, which fits the second-level cache
-
-
-def _is_packed(operation: ConvolutionFilterGradient) -> bool:
-    return type(operation) is ConvolutionFilterGradient and operation.window == Window((1, 1))
-
-
-def channels_per_task(x: Shape, operation: ConvolutionFilterGradient) -> int:
-    if _is_packed(operation):
-        return min(x.channels, PACKED_CHANNELS)
-    block = 64 if operation.window.taps == 1 or isinstance(operation, WinogradFilterGradient) else 32
-    return x.channels if x.channels < 2 * block else block
-
-
-def count_parts(x: Shape, operation: ConvolutionFilterGradient) -> int:
-    wanted = -(-TASKS // -(-x.channels // channels_per_task(x, operation)))
-    wanted = max(1, min(wanted, x.rows * x.pixels // LEAST_PIXELS_PER_PART))
-    return -(-x.rows // -(-x.rows // wanted))
-
-
-def each_part(kernel: Kernel, block: int) -> Iterator[tuple[Integer, Integer, Memory, tuple[Integer, int]]]:
-    """Stage a loop over this call's tasks. Yields the range of images, their zeroed totals, and the input channels."""
-    source, ((_, result, layout),) = kernel.shape_of(kernel.operands[0]), kernel.results
-    per_part, taps = -(-source.rows // layout.parts), kernel.operation.window.taps
-    with loop(kernel.start, kernel.stop) as part:
-        for first, channels in kernel.panels(source.channels, block):
-            totals = result + (part * layout.part_size + first * layout.pitch)
-            with loop(0, kernel.shape.channels, kernel.target.panel) as column, loop(0, taps) as tap:
-                rows = totals + (layout.offset(0, 0, column) + tap * (source.channels * layout.pitch))
-                with loop(0, channels * layout.pitch, kernel.lanes) as offset:
-                    (rows + offset).store(vector(0.0))
-            yield part * per_part, smaller((part + 1) * per_part, source.rows), totals, (first, channels)
 
 
 def _pointwise(kernel: Kernel) -> Work:
@@ -98,7 +56,7 @@ def _add_to(totals: Memory, pitch: int, tile: Tile) -> None:
 
 
 def filter_gradient(kernel: Kernel) -> Work:
-    if _is_packed(kernel.operation):
+    if is_packed(kernel.operation):
         return _pointwise(kernel)
     window, (x, gradient) = kernel.operation.window, kernel.operands
     source, shape, gradient_layout = kernel.shape_of(x), kernel.shape_of(gradient), kernel.layouts[gradient]

@@ -30,23 +30,42 @@ def gather(kernel: Kernel) -> Work:
     def inside(coordinate: Vector, side: int) -> Integer:
         return larger(smaller(as_index(coordinate), side - 1), 0)
 
+    def finish_along(image: Memory, row: Integer) -> None:
+        with loop(0, shape.height) as y:
+            for x, count in kernel.columns(shape.width):
+                pixel = y * shape.width + x
+                kernel.finish(Place(row, pixel, 0, count, along=True), (image + pixel).load(count))
+
+    def resample(image: Memory, row: Integer, offsets: Memory) -> None:
+        top, left, down, right = (kernel.evaluate(part, Place(row, 0, 0, 1)) for part in grid)
+        with loop(0, shape.width) as x:
+            (offsets + x).set_integer(inside(left + right * as_vector(x), source.width) * shape.channels)
+        with loop(0, shape.height) as y:
+            scanline = image + inside(top + down * as_vector(y), source.height) * (source.width * shape.channels)
+            with loop(0, shape.width) as x:
+                pixel_at = scanline + (offsets + x).integer()
+                if moved is None:
+                    copy(pixel_at, row, y * shape.width + x)
+                else:
+                    (moved + (y * shape.width + x)).copy_one(pixel_at)
+        if moved is not None:
+            finish_along(moved, row)
+
     ahead = max(1, min(AHEAD, PREFETCHED_BYTES // 64 * line // source.size))
-    columns = kernel.scratch(2 * shape.width) if grid else None
+    runs_along = kernel.runs_along(shape)
+    offsets = Memory(kernel.scratch(2 * shape.width).name, "i64") if grid else None
+    # A grey image is first moved as it is, so that the formula can then take many pixels at a time.
+    moved = Memory(kernel.scratch(shape.pixels).name, kernel.memory[table].element) if grid and runs_along else None
     with loop(0, ahead) as distance:
         prefetch(kernel.start + distance)
     with loop(kernel.start, kernel.stop) as row:
         prefetch(row + ahead)
         image = example(row)
-        if columns is None:
+        if offsets is not None:
+            resample(image, row, offsets)
+        elif runs_along:
+            finish_along(image, row)
+        else:
             with loop(0, shape.pixels) as pixel:
                 copy(image + pixel * shape.channels, row, pixel)
-        else:
-            top, left, down, right = (kernel.evaluate(part, Place(row, 0, 0, 1)) for part in grid)
-            offsets = Memory(columns.name, "i64")
-            with loop(0, shape.width) as x:
-                (offsets + x).set_integer(inside(left + right * as_vector(x), source.width) * shape.channels)
-            with loop(0, shape.height) as y:
-                scanline = image + inside(top + down * as_vector(y), source.height) * (source.width * shape.channels)
-                with loop(0, shape.width) as x:
-                    copy(scanline + (offsets + x).integer(), row, y * shape.width + x)
     return Work(kernel.finishing_cycles() + 10 * shape.rows, shape.rows)

@@ -15,6 +15,11 @@ from slopewise.engine.program.operations import Shape, Window
 
 Pair = tuple[int, int]
 STRIP_FLOATS = 2**15  # a larger image is taken in strips of about this size, which stay in cache
+PIXELS_PER_PASS = 192  # small images are taken several at a time, so that fetching a panel of filters pays
+
+
+def images_per_pass(shape: Shape) -> int:
+    return max(1, min(shape.rows, PIXELS_PER_PASS // shape.pixels + 1, 8))
 
 
 def strip_height(x: Shape, window: Window, channels: int | None = None) -> int:
@@ -30,7 +35,8 @@ class PaddedImages:
     """Up to `count` images of a value with a border of `fill`: all channels, or `channels` at a time; all lines, or
     `lines` at a time.
 
-    A stored value that needs no border is read where it lies. With `in_pairs`, two channels share an element.
+    A stored value that needs no border is read where it lies, unless it has gaps between its pixels and `is_packed`
+    forbids them. With `in_pairs`, two channels share an element.
     """
 
     def __init__(
@@ -44,11 +50,14 @@ class PaddedImages:
         channels: int | None = None,
         lines: int | None = None,
         in_pairs: bool = False,
+        is_packed: bool = False,
     ) -> None:
         self.kernel, self.value, self.before, self.in_pairs = kernel, value, before, in_pairs
         self.shape = shape = kernel.shape_of(value)
         is_plain = not any(before + after) and not in_pairs
         self.in_place = value in kernel.memory and is_plain and not kernel.layouts[value].exact
+        if self.in_place and is_packed:
+            self.in_place = kernel.layouts[value].pitch == shape.channels
         if self.in_place:
             self.pitch = kernel.layouts[value].pitch
             self.line, self.size = shape.width * self.pitch, shape.pixels * self.pitch
@@ -87,14 +96,23 @@ class PaddedImages:
             if isinstance(above, Index) or isinstance(below, Index) or above < below:
                 with loop(above, below) as y:
                     pixels, pixel = image + (y * self.line + left * self.pitch), (y + line - top) * shape.width
-                    with loop(0, shape.width) as x:
-                        self._copy(Place(row, pixel + x, first, channels or shape.channels), pixels + x * self.pitch)
+                    self._copy_line(Place(row, pixel, first, channels or shape.channels), pixels)
                     self._clear(pixels + shape.width * self.pitch, (right + left) * self.pitch)
             self._clear(image + below * self.line, (self.lines - below) * self.line)
         return self.memory
 
+    def _copy_line(self, first: Place, memory: Memory) -> None:
+        if self.kernel.runs_along(self.shape):
+            for x, count in self.kernel.columns(self.shape.width):
+                place = Place(first.row, first.pixel + x, 0, count, along=True)
+                (memory + x).store(self.kernel.evaluate(self.value, place))
+            return
+        with loop(0, self.shape.width) as x:
+            self._copy(first._replace(pixel=first.pixel + x), memory + x * self.pitch)
+
     def _copy(self, pixel: Place, memory: Memory) -> None:
-        kernel, (row, number, first, channels, _) = self.kernel, pixel
+        kernel = self.kernel
+        row, number, first, channels = pixel[:4]
         for start, width in blocks(channels, kernel.lanes * (1 + self.in_pairs)):
             seen = [
                 kernel.evaluate(self.value, Place(row, number, *each)) for each in kernel.vectors(first + start, width)

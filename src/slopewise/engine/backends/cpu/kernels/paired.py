@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Work
-from slopewise.engine.backends.cpu.kernels.convolution import images_per_pass
-from slopewise.engine.backends.cpu.kernels.filter_gradient import PIXELS_PER_STRIP, channels_per_task, each_part
-from slopewise.engine.backends.cpu.kernels.images import PaddedImages
+from slopewise.engine.backends.cpu.kernels.filter_gradient import PIXELS_PER_STRIP
+from slopewise.engine.backends.cpu.kernels.images import PaddedImages, images_per_pass
+from slopewise.engine.backends.cpu.kernels.parts import channels_per_task, each_part
 from slopewise.engine.backends.cpu.kernels.product import ROWS_PER_PASS, work_of
 from slopewise.engine.backends.cpu.kernels.tile import (
     Axis,

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from slopewise.engine.backends.cpu.algorithms import WinogradOfTaps
 from slopewise.engine.backends.cpu.kernels import winograd_transforms as transforms
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Place, Work
-from slopewise.engine.backends.cpu.kernels.filter_gradient import channels_per_task, each_part
+from slopewise.engine.backends.cpu.kernels.parts import channels_per_task, each_part
 from slopewise.engine.backends.cpu.kernels.tile import Ahead, Axis, Tile, most_rows, multiply, tile_height
 from slopewise.engine.backends.cpu.kernels.winograd_filters import Taps
 from slopewise.engine.backends.cpu.layout import round_up
