@@ -156,8 +156,8 @@ class Memory:
 
     def __add__(self, offset: Integer) -> Memory:
         if isinstance(offset, int):
-            return Memory(self.name, self.element, self.offset + offset)
-        return Memory(self._element_at(offset.name), self.element, self.offset + offset.offset)
+            return type(self)(self.name, self.element, self.offset + offset)
+        return type(self)(self._element_at(offset.name), self.element, self.offset + offset.offset)
 
     def _element_at(self, offset: object) -> str:
         return current().pure(f"getelementptr {self.element}, ptr {self.name}, i64 {offset}")

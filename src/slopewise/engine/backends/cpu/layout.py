@@ -29,12 +29,21 @@ def aligned_zeros(count: int) -> np.ndarray:
 @dataclass(frozen=True)
 class Layout:
     shape: Shape
-    pitch: int  # floats from one pixel, or one row of a matrix, to the next
+    pitch: int  # elements from one pixel, or one row of a matrix, to the next
     rows: int  # rows allocated, with padding
     panel: int = 0  # if set, columns are stored in contiguous panels of this width
     parts: int = 1  # the value is the sum of this many copies, laid end to end
     exact: bool = False  # the caller's memory: nothing beyond the value may be read
     host: int | None = None  # the wider value in whose first channels this one lies
+    is_halved: bool = False  # its elements are bfloat16
+
+    @property
+    def element_bytes(self) -> int:
+        return 2 if self.is_halved else 4
+
+    def room_for(self, elements: int) -> int:
+        """In floats."""
+        return -(-elements * self.element_bytes // 4)
 
     @property
     def row_size(self) -> int:

@@ -60,10 +60,15 @@ def plan_memory(fusion: Fusion, layouts: Mapping[int, Layout], chains: Sequence[
         lives = {}
         for kernel in chain.kernels:
             for value in fusion.groups[kernel].stores:
-                if value not in hosts and not layouts[value].host and all(chain_of[x] is chain for x in readers[value]):
-                    lives[value] = chain.block * layouts[value].row_size, kernel, max(readers[value])
+                layout = layouts[value]
+                if value not in hosts and not layout.host and all(chain_of[x] is chain for x in readers[value]):
+                    lives[value] = layout.room_for(chain.block * layout.row_size), kernel, max(readers[value])
                 else:
-                    shared[value] = layouts[value].size, chain.stage, max(chain_of[x].stage for x in readers[value])
+                    shared[value] = (
+                        layout.room_for(layout.size),
+                        chain.stage,
+                        max(chain_of[x].stage for x in readers[value]),
+                    )
         offsets, size = _assign(lives)
         local.update(offsets)
         local_size = max(local_size, size)

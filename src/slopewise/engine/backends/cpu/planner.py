@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from slopewise.engine.backends.cpu.algorithms import PreparedFilters, choose_algorithms
 from slopewise.engine.backends.cpu.exchanges import find_exchanges
 from slopewise.engine.backends.cpu.fusion import Fusion, Group
+from slopewise.engine.backends.cpu.halving import find_halved
 from slopewise.engine.backends.cpu.kernels import WRITERS
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Slot, Work
 from slopewise.engine.backends.cpu.kernels.parts import count_parts
@@ -49,6 +50,9 @@ def choose_layouts(fusion: Fusion, target: Target) -> dict[int, Layout]:
             layouts[value] = activation_layout(shape, target)
     for value, host in find_hosts(fusion).items():
         layouts[value] = replace(layouts[value], pitch=layouts[host].pitch, host=host)
+    if target.in_pairs:
+        for value in find_halved(fusion, layouts):
+            layouts[value] = replace(layouts[value], is_halved=True)
     return layouts
 
 
@@ -134,8 +138,9 @@ class _Places:
         if key in memory.shared:
             return Pointer(0, 4 * memory.shared[key])
         if key in memory.local:
-            offset, per_row = memory.shared_size + memory.local[key], -self.layouts[key].row_size
-            return Pointer(0, 4 * offset, per_thread=4 * memory.thread_size, per_row=4 * per_row)
+            offset = memory.shared_size + memory.local[key]
+            row_bytes = self.layouts[key].element_bytes * self.layouts[key].row_size
+            return Pointer(0, 4 * offset, per_thread=4 * memory.thread_size, per_row=-row_bytes)
         operation, _, shape = self.fusion.instructions[key]
         assert isinstance(operation, op.State | op.Table | op.Feed)
         base = self._bases[type(operation).__name__.lower(), operation.name]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from slopewise.engine.backends.cpu.fusion import Fusion, Group
 from slopewise.engine.backends.cpu.layout import Layout, caller_layout, round_up, weight_layout
-from slopewise.engine.jit import maths
+from slopewise.engine.jit import maths, pairs
 from slopewise.engine.jit.staging import Index, Integer, blocks, current, larger, less, loop, smaller, when
 from slopewise.engine.jit.vectors import Memory, Vector, as_vector, lane_numbers, shuffle, vector
 from slopewise.engine.program import operations as op
@@ -90,7 +90,11 @@ class Kernel:
 
     def _pointer(self, slot: Slot, dtype: str = "float32") -> Memory:
         self.slots.append(slot)
-        return Memory.at((self._pointers + (len(self.slots) - 1)).integer(), ELEMENTS[dtype])
+        address = (self._pointers + (len(self.slots) - 1)).integer()
+        kind, key = slot
+        if kind == "value" and key in self.layouts and self.layouts[key].is_halved:
+            return pairs.HalvedMemory(Memory.at(address).name, "i16")
+        return Memory.at(address, ELEMENTS[dtype])
 
     def scratch(self, size: int) -> Memory:
         """Room for `size` floats that belongs to the running thread. Ask before any loop begins."""
@@ -100,6 +104,10 @@ class Kernel:
 
     def shape_of(self, value: int) -> Shape:
         return self.fusion.instructions[value].shape
+
+    def is_readable_in_place(self, value: int) -> bool:
+        """Whether a tile can take its numbers straight from memory."""
+        return value in self.memory and not self.layouts[value].exact and not self.layouts[value].is_halved
 
     def vectors_in(self, shape: Shape) -> int:
         return shape.rows * shape.pixels * -(-shape.channels // self.lanes)

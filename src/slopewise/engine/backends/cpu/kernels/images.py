@@ -55,7 +55,7 @@ class PaddedImages:
         self.kernel, self.value, self.before, self.in_pairs = kernel, value, before, in_pairs
         self.shape = shape = kernel.shape_of(value)
         is_plain = not any(before + after) and not in_pairs
-        self.in_place = value in kernel.memory and is_plain and not kernel.layouts[value].exact
+        self.in_place = is_plain and kernel.is_readable_in_place(value)
         if self.in_place and is_packed:
             self.in_place = kernel.layouts[value].pitch == shape.channels
         if self.in_place:

@@ -13,7 +13,7 @@ PIXELS_PER_CALL = 256  # so that fetching the filters pays
 def suits(kernel: Kernel) -> bool:
     window, x = kernel.operation.window, kernel.operands[0]
     is_pointwise = window.taps == 1 and window.stride == (1, 1) and not any(window.before + window.after)
-    return is_pointwise and x in kernel.memory and not kernel.layouts[x].exact and kernel.shape.pixels > 1
+    return is_pointwise and kernel.is_readable_in_place(x) and kernel.shape.pixels > 1
 
 
 def pointwise(kernel: Kernel) -> Work:
