@@ -12,6 +12,8 @@ from PIL import Image
 
 from slopewise.data.encoding.contract import Settings
 from slopewise.data.encoding.features import TableEncoding
+from slopewise.engine.backends.cpu.loading import load_plan
+from slopewise.engine.backends.cpu.planner import plan_program
 from slopewise.engine.formulas import losses
 from slopewise.engine.program import Program
 from slopewise.families.network.architecture import Architecture
@@ -67,6 +69,11 @@ def make_objective(
     examples = Examples(inputs, targets, generator.uniform(0.5, 2, rows), np.arange(rows, dtype=np.int32))
     options = {"penalty": None, "alpha": 0} | options
     return Objective(network, examples, loss, batch_size=batch, augmentation=augmentation, **options)
+
+
+def planned_afresh(program, target, threads):
+    """In the place of `load_program`, whose caches know nothing of a patched constant."""
+    return load_plan(plan_program(program, target, threads), target)
 
 
 def gradients_on(backend, *arguments, **options):

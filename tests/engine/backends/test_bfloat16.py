@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import assert_agree, make_objective
+from helpers import assert_agree, gradients_on, make_objective, planned_afresh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_digits
@@ -35,9 +35,17 @@ def gradients(backend, *arguments):
     return run(tables, feeds, 1)
 
 
-def compare(layer, example, batch):
-    found = gradients(CpuBackend(3, replace(host_target(), in_pairs=True)), layer, example, batch, batch)
-    assert_agree(found, gradients(ReferenceBackend(np.float64), layer, example, batch, batch), 1e-5)
+def in_pairs(threads=3):
+    return CpuBackend(threads, replace(host_target(), in_pairs=True))
+
+
+def compare(layer, example, batch, tile=None, stored_floats=2**30, tolerance=1e-5):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("slopewise.engine.backends.cpu.algorithms.best_tile", lambda *_: tile)
+        patch.setattr("slopewise.engine.backends.cpu.algorithms.CACHED_FLOATS", stored_floats)
+        patch.setattr("slopewise.engine.backends.cpu.backend.load_program", planned_afresh)
+        found = gradients(in_pairs(), layer, example, batch, batch)
+    assert_agree(found, gradients(ReferenceBackend(np.float64), layer, example, batch, batch), tolerance)
 
 
 @needs_pairs
@@ -59,6 +67,43 @@ def test_dense_layers_match_the_reference(inputs, outputs, batch):
 )
 def test_convolutions_match_the_reference(example, filters, size, stride, padding, batch):
     compare(nn.Conv2d(filters, size, stride, padding), example, batch)
+
+
+@needs_pairs
+@pytest.mark.parametrize(("tile", "tolerance"), [(2, 1e-5), (4, 0.04)])  # the small tile's halves are exact
+@pytest.mark.parametrize("stored_floats", [0, 2**30], ids=["fused", "stored"])
+@settings(max_examples=6)
+@given(
+    st.tuples(st.integers(7, 30), st.integers(7, 30), st.sampled_from([16, 17, 46, 64, 144])),
+    st.sampled_from([16, 33, 70]),
+    st.sampled_from([0, 1]),
+    st.sampled_from([1, 5]),
+)
+def test_winograd_matches_the_reference(tile, tolerance, stored_floats, example, filters, padding, batch):
+    compare(nn.Conv2d(filters, 3, 1, padding), example, batch, tile, stored_floats, tolerance)
+
+
+@needs_pairs
+def test_images_kept_in_bfloat16_give_gradients_within_its_rounding_on_any_threads():
+    grow = [nn.Concatenate(nn.BatchNorm(), nn.Tanh(), nn.Conv2d(20, size, padding="same")) for size in (1, 3)]
+    block = nn.Residual(nn.Conv2d(77, 3, padding=1), nn.BatchNorm(), nn.Tanh())
+    ends = nn.AvgPool(2), nn.Conv2d(32, 3, 2), nn.Tanh(), nn.GlobalAvgPool()
+    arguments = nn.Sequential(nn.Conv2d(37, 3), *grow, block, *ends), (30, 33, 3), 12, 6
+    found = gradients_on(in_pairs(), *arguments)
+    assert_agree(found, gradients_on(ReferenceBackend(np.float64), *arguments), 0.03)
+    assert_agree(found, gradients_on(in_pairs(threads=1), *arguments), 0)
+
+
+@needs_pairs
+def test_a_convolutional_network_learns_as_well():
+    X, y = load_digits(return_X_y=True)
+    images = np.kron(X.reshape(-1, 8, 8), np.ones((2, 2)))
+    scores = []
+    for precision in ("float32", "bfloat16"):
+        model = sw.NetworkClassifier(network=zoo.resnet20(), epochs=8, precision=precision, random_state=0)
+        scores.append(model.fit(images[::2], y[::2]).score(images[1::2], y[1::2]))
+    assert min(scores) > 0.96
+    assert scores[1] == pytest.approx(scores[0], abs=0.01)
 
 
 @needs_pairs

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import assert_agree, gradients_on
+from helpers import assert_agree, gradients_on, planned_afresh
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from strategies import image_layers, smooth, widths
@@ -8,8 +8,6 @@ from strategies import image_layers, smooth, widths
 from slopewise import nn, zoo
 from slopewise.engine.backends import create_backend
 from slopewise.engine.backends.cpu import CpuBackend
-from slopewise.engine.backends.cpu.loading import load_plan
-from slopewise.engine.backends.cpu.planner import plan_program
 from slopewise.engine.backends.reference import ReferenceBackend
 from slopewise.engine.formulas import losses
 from slopewise.engine.jit.target import CodeGenerationError, runnable_targets
@@ -24,10 +22,6 @@ TARGETS = pytest.mark.parametrize("target", runnable_targets().values(), ids=run
 def compare(target, *arguments, threads=3, **options):
     expected = gradients_on(ReferenceBackend(np.float64), *arguments, **options)
     assert_agree(gradients_on(CpuBackend(threads, target), *arguments, **options), expected)
-
-
-def planned_afresh(program, target, threads):
-    return load_plan(plan_program(program, target, threads), target)
 
 
 @st.composite

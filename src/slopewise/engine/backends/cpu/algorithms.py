@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.engine.backends.cpu.layout import round_up
 from slopewise.engine.jit.target import Target
 from slopewise.engine.program import Program, Value
 from slopewise.engine.program import operations as op
@@ -32,6 +33,7 @@ class WinogradFilters(PreparedFilters):
     """A matrix with one row per (point of a tile, input channel); of the reversed filters, if `backward`."""
 
     tile: int
+    in_pairs: bool  # two input channels share a row, in bfloat16
     backward: bool
 
 
@@ -40,6 +42,7 @@ class WinogradConvolution(op.Convolution):
     """(x, transformed filters) -> y, in squares of `tile` pixels a side."""
 
     tile: int
+    in_pairs: bool  # the transformed factors are rounded to bfloat16
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class WinogradOfTaps(WinogradConvolution):
 @dataclass(frozen=True)
 class WinogradFilterGradient(op.ConvolutionFilterGradient):
     tile: int
+    in_pairs: bool
 
 
 @dataclass(frozen=True)
@@ -100,13 +104,13 @@ def best_tile(window: Window, channels: int, y: Shape, target: Target) -> int | 
     if window.size != (3, 3) or window.stride != (1, 1) or max(window.before + window.after) > 2:
         return None
     inputs, outputs = (-(-count // target.lanes) for count in (channels, y.channels))
-    pace = 0.47 if _pairs_pay(channels, y, target) else 0.85  # Winograd stays in float32: it magnifies rounding
-    cycles: dict[int | None, float] = {None: pace * y.rows * y.pixels * 9 * channels * outputs}
+    pace = 0.55 if _pairs_pay(channels, y, target) else 1.0
+    cycles: dict[int | None, float] = {None: 0.85 * pace * y.rows * y.pixels * 9 * channels * outputs}
     for tile in (2, 4):
         points, tiles = (tile + 2) ** 2, y.rows * -(-y.height // tile) * -(-y.width // tile)
         per_filter = 10 if points * channels * y.channels > CACHED_FLOATS else 6
         cycles[tile] = points * (
-            tiles * (channels * outputs + 6 * inputs + 5 * outputs) + per_filter * channels * outputs
+            tiles * (pace * channels * outputs + 6 * inputs + 5 * outputs) + per_filter * channels * outputs
         )
     return min(cycles, key=cycles.__getitem__)
 
@@ -126,11 +130,12 @@ def _taps_share_vectors(window: Window, x: Shape, target: Target) -> bool:
 
 def _convolve(x: Value, filters: Value, window: Window, y: Shape, target: Target, backward: bool) -> Value:
     if tile := best_tile(window, x.shape.channels, y, target):
-        transformed = matrix((tile + 2) ** 2 * x.shape.channels, y.channels)
+        in_pairs = _pairs_pay(x.shape.channels, y, target)
+        transformed = matrix((tile + 2) ** 2 * x.shape.channels // (1 + in_pairs), y.channels)
         if transformed.size > CACHED_FLOATS:
-            return Value(WinogradOfTaps(window, tile, backward), (x, filters), y)
-        filters = Value(WinogradFilters(tile, backward), (filters,), transformed)
-        return Value(WinogradConvolution(window, tile), (x, filters), y)
+            return Value(WinogradOfTaps(window, tile, in_pairs, backward), (x, filters), y)
+        filters = Value(WinogradFilters(tile, in_pairs, backward), (filters,), transformed)
+        return Value(WinogradConvolution(window, tile, in_pairs), (x, filters), y)
     if backward:
         filters = Value(ReversedFilters(window.taps), (filters,), matrix(window.taps * x.shape.channels, y.channels))
     return Value(
@@ -158,7 +163,9 @@ def _chosen(operation: op.Operation, operands: tuple[Value, ...], shape: Shape, 
             if (pixels := pixels_per_vector(window, operands[0].shape.channels, operands[1].shape, target)) > 1:
                 operation = NarrowFilterGradient(window, pixels)
             elif tile := best_tile(window, operands[0].shape.channels, operands[1].shape, target):
-                operation = WinogradFilterGradient(window, tile)
+                # It pairs neighbouring tiles, so any number of channels will do.
+                in_pairs = _pairs_pay(round_up(operands[0].shape.channels, 2), operands[1].shape, target)
+                operation = WinogradFilterGradient(window, tile, in_pairs)
             elif _pairs_pay(operands[0].shape.channels, operands[1].shape, target):
                 operation = PairedFilterGradient(window)
         case op.Product(left, right) if target.in_pairs:

@@ -6,6 +6,7 @@ from slopewise.engine.backends.cpu.kernels import winograd_transforms as transfo
 from slopewise.engine.backends.cpu.kernels.context import Kernel, Work
 from slopewise.engine.backends.cpu.kernels.tile import LINE, pack_transposed
 from slopewise.engine.backends.cpu.layout import round_up
+from slopewise.engine.jit import pairs
 from slopewise.engine.jit.staging import Integer, loop
 from slopewise.engine.jit.vectors import Memory
 
@@ -40,13 +41,19 @@ class Taps:
                 first_row = tap * self.rows_per_tap + outputs[0]
                 reversed_tap = source + (TAPS - 1 - tap) * tap_size
                 pack_transposed(self.memory, self.layout, first_row, outputs[1], reversed_tap, inputs)
-        with loop(0, inputs[1]) as channel, loop(0, outputs[1], kernel.lanes) as column:
+
+        def halves_of(channel: Integer, column: Integer) -> list[transforms.Line]:
             taps = [(source + (tap * tap_size + channel * source_pitch + column)).load() for tap in range(TAPS)]
-            halves = [transforms.of_filter(taps[j::3], tile) for j in range(3)]
-            corner = result + (channel * pitch + column)
+            return [transforms.of_filter(taps[j::3], tile) for j in range(3)]
+
+        together = 1 + kernel.operation.in_pairs
+        with loop(0, inputs[1] // together) as row, loop(0, outputs[1], kernel.lanes) as column:
+            channels = [halves_of(together * row + each, column) for each in range(together)]
             for i in range(tile + 2):
-                for j, each in enumerate(transforms.of_filter([half[i] for half in halves], tile)):
-                    (corner + (i * (tile + 2) + j) * point_size).store(each)
+                lines = [transforms.of_filter([half[i] for half in halves], tile) for halves in channels]
+                for j, values in enumerate(zip(*lines, strict=True)):
+                    value = pairs.between(*values) if together == 2 else values[0]
+                    (result + ((i * (tile + 2) + j) * point_size + row * pitch + column)).store(value)
 
     def prefetch(self, first_input: Integer, first_output: Integer, part: Integer, parts: int) -> None:
         """Ask for one of so many parts of the square of a panel's width that starts there, in every tap."""
@@ -60,10 +67,11 @@ class Taps:
 
 def filters(kernel: Kernel) -> Work:
     ((_, result, layout),) = kernel.results
-    channels = kernel.shape.rows // (kernel.operation.tile + 2) ** 2
+    rows = kernel.shape.rows // (kernel.operation.tile + 2) ** 2
+    channels = rows * (1 + kernel.operation.in_pairs)
     taps = Taps(kernel, kernel.operands[0], channels)
     for outputs in kernel.panels(kernel.shape.channels):
         panel = result + layout.offset(0, 0, outputs[0])
-        taps.transform((0, channels), outputs, panel, channels * layout.pitch, layout.pitch)
+        taps.transform((0, channels), outputs, panel, rows * layout.pitch, layout.pitch)
     panels = -(-kernel.shape.channels // kernel.target.panel)
     return Work(6 * kernel.vectors_in(kernel.shape), 1, panels=panels, chains=False, waits=True)
