@@ -16,7 +16,7 @@ def _ratios(suite, column):
 
 
 def draw():
-    ratios = {f"MLP {name}": x for name, x in _ratios("mlp", "PyTorch").items()} | _ratios("convnets", "PyTorch")
+    ratios = {f"MLP {name}": x for name, x in _ratios("mlp", "PyTorch").items()} | _ratios("convnets", "Steps")
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}):
         ax = Figure((7, 3.4), layout="constrained").subplots()
         ax.bar_label(ax.barh(list(ratios), list(ratios.values()), 0.7, color="#2563a8"), fmt="%.1fx", padding=3)

@@ -40,6 +40,6 @@ def fitter(case):
         state, x, y = jax.device_put(((layers, *moments, np.float32(1)), x, y.astype(np.int32)))
         for _ in range(case.epochs):
             state, losses = _epoch(state, x, y, generator.permutation(len(x)).astype(np.int32).reshape(-1, case.batch))
-        return float(np.mean(losses))
+        return {"loss": float(np.mean(losses))}
 
     return fit

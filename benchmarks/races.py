@@ -60,6 +60,7 @@ class Times:
     cold: float
     peak: int
     rounds: list[float] = field(default_factory=list)
+    steps: list[float] = field(default_factory=list)  # the part of each round's fit that the steps took
 
     @property
     def warm(self):
@@ -81,7 +82,9 @@ def take_turns(case, contenders, rounds):
         results[contender.name] = Times(figures["best"], figures["peak"])
     for _ in range(rounds):
         for contender in contenders:
-            results[contender.name].rounds.append(contender.turn(case)["best"])
+            figures = contender.turn(case)
+            results[contender.name].rounds.append(figures["best"])
+            results[contender.name].steps.append(figures.get("steps", figures["best"]))
     return results
 
 

@@ -1,6 +1,7 @@
 """The suites that time training on generated data."""
 
-import time
+import functools
+import statistics
 import warnings
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import numpy as np
 import slopewise as sw
 from benchmarks.cases import CASES, CONVNETS, HALVED, MLPS, ON_GPU, SHAPES
 from benchmarks.races import race, started, take_turns
-from benchmarks.report import duration, lead, spread, table, times
+from benchmarks.report import duration, in_turns, lead, spread, table
 from benchmarks.worker import slopewise_model
 
 TORCHES = "PyTorch", "torch.compile"
@@ -58,14 +59,34 @@ def gpu(options):
     return table(["Network, input, batch", "Our step", "Our cold fit", "Eager PyTorch", "torch.compile"], rows)
 
 
+STEP_COLUMNS = ["Network, input, batch", "Our step", "Steps", "Whole fit", "Faster peer", "Cold fits, s", "Peaks, MB"]
+
+
+def _step_row(name, ours, eager, compiled):
+    """A short fit of ours ends by measuring batch norm anew, which PyTorch's does not, so the steps stand apart."""
+    peer = min(eager, compiled, key=lambda each: statistics.median(each.steps))
+    return [
+        name.partition(" (")[0],
+        duration(statistics.median(ours.steps) / CASES[name].steps),
+        lead(peer.steps, ours.steps),
+        lead(min(eager, compiled, key=lambda each: each.warm).rounds, ours.rounds),
+        "eager" if peer is eager else "compiled",
+        f"{ours.cold:.1f} / {peer.cold:.1f}",
+        f"{ours.peak / 1e6:,.0f} / {peer.peak / 1e6:,.0f}",
+    ]
+
+
+def _steps(cases, names, options):
+    rows = [_step_row(name, *race(name, names, options.rounds).values()) for name in _chosen(cases, options)]
+    return table(STEP_COLUMNS, rows)
+
+
 def convnets(options):
-    rows = []
-    for name in _chosen(CONVNETS, options):
-        ours, *peers = race(name, ["Slopewise", *TORCHES], options.rounds).values()
-        fastest = min(peers, key=lambda each: each.warm)
-        kind = "eager" if fastest is peers[0] else "compiled"
-        rows.append([*_row(name, ours, peers), kind, f"{ours.peak / 1e6:,.0f} / {fastest.peak / 1e6:,.0f}"])
-    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch", "Its faster", "Peak, MB"], rows)
+    return _steps(CONVNETS, ["Slopewise", *TORCHES], options)
+
+
+def avx2(options):
+    return _steps(HALVED, [f"{library}, AVX2" for library in ("Slopewise", *TORCHES)], options)
 
 
 def bfloat16(options):
@@ -73,27 +94,8 @@ def bfloat16(options):
     names = ["Slopewise, bfloat16", "Slopewise", *(f"{torch}, bfloat16" for torch in TORCHES)]
     for name in _chosen(["54-256-256-256-7, 256", *HALVED], options):
         ours, whole, *peers = race(name, names, options.rounds).values()
-        rows.append([*_row(name, ours, peers), lead(whole.rounds, ours.rounds)])
-    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch's autocast", "Our float32"], rows)
-
-
-def avx2(options):
-    rows = []
-    names = [f"{library}, AVX2" for library in ("Slopewise", *TORCHES)]
-    for name in _chosen(HALVED, options):
-        ours, *peers = race(name, names, options.rounds).values()
-        rows.append(_row(name, ours, peers))
-    return table(["Network, input, batch", "Our step", "Our cold fit", "PyTorch"], rows)
-
-
-def _best_times(fits, rounds):
-    """The first and the best time of each."""
-    seconds = np.zeros((rounds + 1, len(fits)))
-    for turn, number in np.ndindex(seconds.shape):
-        start = time.perf_counter()
-        fits[number]()
-        seconds[turn, number] = time.perf_counter() - start
-    return seconds[0], seconds[1:].min(axis=0)
+        rows.append([*_step_row(name, ours, *peers), lead(whole.steps, ours.steps)])
+    return table([*STEP_COLUMNS, "Over our float32"], rows)
 
 
 def _at_once(name, contenders):
@@ -123,12 +125,16 @@ def augmentation(options):
         case = replace(CASES[name], rows=CASES[name].rows // 4)
         x, y = case.data()
         x = (x * 40 + 128).clip(0, 255).astype(np.uint8)
-        models = [slopewise_model(case, "cpu").set_params(augment=each) for each in (None, "shift,crop,flip,erase")]
-        plain, changed = _best_times(
-            [lambda model=model, x=x, y=y: model.fit(x, y) for model in models], 15 * options.rounds
-        )[1]
-        rows.append([name, duration(plain / case.steps), duration(changed / case.steps), f"{changed / plain - 1:.1%}"])
-    return table(["Network, input, batch", "Step", "With all four changes", "Cost"], rows)
+        fits = {
+            changes: functools.partial(slopewise_model(case, "cpu").set_params(augment=changes).fit, x, y)
+            for changes in (None, "shift,crop,flip,erase")
+        }
+        # The difference is smaller than a machine's drift, so it takes many short rounds.
+        plain, changed = in_turns(fits, 10 * options.rounds)[1].values()
+        low, middle, high = statistics.quantiles([b / a - 1 for a, b in zip(plain, changed, strict=True)])
+        step = duration(statistics.median(plain) / case.steps)
+        rows.append([name, step, f"{middle:.1%}", f"{low:.1%} to {high:.1%}"])
+    return table(["Network, input, batch", "Step", "Cost of all four changes", "Its quartiles"], rows)
 
 
 def drop_in(options):
@@ -148,7 +154,10 @@ def drop_in(options):
     rows = []
     for name, kind, arguments, data in jobs:
         models = [getattr(module, kind)(random_state=0, **arguments) for module in (sw, neural_network)]
-        cold, warm = _best_times([lambda model=model, data=data: model.fit(*data) for model in models], options.rounds)
+        fits = {model: functools.partial(model.fit, *data) for model in models}
+        cold, warm = in_turns(fits, options.rounds)
+        ours, theirs = warm.values()
         epochs = " / ".join(str(model.n_iter_) for model in models)
-        rows.append([name, epochs, duration(cold[0]), *map(duration, warm), times(warm[1] / warm[0])])
+        medians = (duration(statistics.median(each)) for each in (ours, theirs))
+        rows.append([name, epochs, duration(cold[models[0]]), *medians, lead(theirs, ours)])
     return table(["Data, solver", "Epochs", "Our first fit", "Warm", "scikit-learn", "Faster"], rows)

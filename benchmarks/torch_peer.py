@@ -1,6 +1,7 @@
 """PyTorch, as a careful user writes it: data in one tensor, channels last, and a fused optimiser."""
 
 import contextlib
+import time
 
 import torch
 
@@ -72,6 +73,7 @@ def fitter(case, device, compiled=False, channels_last=True, autocast=False):
         else:
             model, x = model.to(memory_format=layout), x.permute(0, 3, 1, 2).contiguous(memory_format=layout)
             optimizer = torch.optim.SGD(model.parameters(), 0.001, momentum=0.9, fused=True)
+        start = time.perf_counter()
         for _ in range(case.epochs):
             for rows in torch.randperm(len(x), device=device).split(case.batch):
                 optimizer.zero_grad()
@@ -79,7 +81,7 @@ def fitter(case, device, compiled=False, channels_last=True, autocast=False):
                     loss = forward(model, x.index_select(0, rows) if case.is_table else x[rows], y[rows])
                 loss.backward()
                 optimizer.step()
-        return loss.item()
+        return {"loss": loss.item(), "steps": time.perf_counter() - start}
 
     return fit
 

@@ -24,16 +24,24 @@ def slopewise_model(case, device):
 
 def slopewise_fitter(case, device, precision):
     slopewise_model(case, device)  # imports are not timed, on any side
-    return lambda x, y: slopewise_model(case, device).set_params(precision=precision).fit(x, y).history_["loss"][-1]
+
+    def fit(x, y):
+        history = slopewise_model(case, device).set_params(precision=precision).fit(x, y).history_
+        return {"loss": history["loss"][-1], "steps": sum(history["seconds"])}
+
+    return fit
 
 
 def mlp_fitter(case, kind):
     model = kind(case.widths, alpha=0, batch_size=case.batch, max_iter=case.epochs, n_iter_no_change=case.epochs)
-    return lambda x, y: float(model.fit(x, y).loss_)
+    return lambda x, y: {"loss": float(model.fit(x, y).loss_)}
 
 
 def fitter(contender, case, device):
-    """A contender is a library's name, then its settings: "torch.compile, bfloat16"."""
+    """A contender is a library's name, then its settings: "torch.compile, bfloat16".
+
+    Its fit returns the last loss and, if it can tell, the seconds of the steps alone.
+    """
     library, *settings = contender.split(", ")
     if library == "Slopewise":
         return slopewise_fitter(case, device, "bfloat16" if "bfloat16" in settings else "float32")
@@ -63,12 +71,13 @@ def serve(contender, device):
             fit = fitter(contender, CASES[name], device)
             x, y = CASES[name].data()
         seconds = []
+        results = []
         while not seconds or (not is_cold and sum(seconds) < TURN_SECONDS):
             start = time.perf_counter()
-            loss = fit(x, y)
+            results.append(fit(x, y))
             seconds.append(time.perf_counter() - start)
-        figures = {"best": min(seconds), "usual": statistics.median(seconds), "peak": peak_memory(), "loss": loss}
-        print(json.dumps(figures), flush=True)
+        figures = {"best": min(seconds), "usual": statistics.median(seconds), "peak": peak_memory()}
+        print(json.dumps(figures | results[seconds.index(min(seconds))]), flush=True)
 
 
 if __name__ == "__main__":
