@@ -33,6 +33,11 @@ def _libraries() -> ThreadpoolController:
         return ThreadpoolController().select(user_api="blas")
 
 
+def current_blas_threads() -> int:
+    """For code of ours that stands in for BLAS."""
+    return min((library.num_threads or 1 for library in _libraries().lib_controllers), default=1)
+
+
 @contextmanager
 def blas_threads(threads: int) -> Iterator[None]:
     """At most so many, and never more than there were."""

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from slopewise.data.forms import Table
 from slopewise.host.forks import cached_property, import_late
+from slopewise.solvers.linear import tiled
 from slopewise.solvers.parallel import spans
 
 MOST_GRAM_COLUMNS = 3_000
@@ -110,6 +111,8 @@ class Design:
             add_sparse_gram(*self.arrays, np.arange(self.rows) if rows is None else rows, curvatures, gram)
             return gram + np.triu(gram, 1).T
         if rows is None and (curvatures == curvatures[0]).all():
+            if tiled.suits(self.matrix):
+                return tiled.gram_of(self.matrix) * float(curvatures[0])
             gram[:-1, :-1] = (self.matrix.T @ self.matrix) * curvatures[0]
             gram[-1, :-1] = curvatures @ self.matrix
         else:
@@ -127,3 +130,8 @@ class Design:
 def native(matrix: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A compressed matrix's arrays. Indices are unsigned, which spares Numba a test for negative ones."""
     return matrix.data, matrix.indptr.astype(np.uint64), matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+
+
+def cholesky(gram: np.ndarray) -> tuple[np.ndarray, bool]:
+    """As SciPy's `cho_solve` takes it. SciPy's own BLAS would wait on NumPy's threads, which still spin."""
+    return np.linalg.cholesky(gram, upper=True), False

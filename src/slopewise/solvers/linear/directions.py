@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 
 from slopewise.engine.formulas.losses import Softmax, Squared
 from slopewise.host.forks import cached_property, import_late
-from slopewise.solvers.linear.design import Design, native
+from slopewise.solvers.linear.design import Design, cholesky, native
 from slopewise.solvers.linear.problem import Problem
 
 MOST_PRODUCTS = 250
@@ -65,7 +65,7 @@ class Directions:
         if hasattr(self.design, "preconditioner"):
             return self.design.preconditioner(curvatures, problem.l2)
         if self.design.is_narrow(problem.outputs):
-            factors = [_cholesky(self._gram(problem, column)) for column in curvatures.T]
+            factors = [_factorised(self._gram(problem, column)) for column in curvatures.T]
             return lambda x: np.column_stack(
                 [linalg.cho_solve(*pair, check_finite=False) for pair in zip(factors, x.T, strict=True)]
             )
@@ -148,10 +148,10 @@ class Directions:
         return step, change
 
 
-def _cholesky(gram: np.ndarray) -> tuple[np.ndarray, bool]:
+def _factorised(gram: np.ndarray) -> tuple[np.ndarray, bool]:
     for extra in 10.0 ** np.arange(-12, 1, 2):
         try:
-            return linalg.cho_factor(gram, check_finite=False)
+            return cholesky(gram)
         except linalg.LinAlgError:  # columns that depend on each other, within rounding
             np.fill_diagonal(gram, np.diag(gram) * (1 + extra))
     raise ValueError("The inputs are too large for float64 once they are squared. Use scaling='standard'.")

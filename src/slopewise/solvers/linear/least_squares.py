@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from slopewise.host.forks import cached_property
-from slopewise.solvers.linear.design import Design
+from slopewise.solvers.linear.design import Design, cholesky
 from slopewise.solvers.linear.problem import Iterate, Problem
 from slopewise.solvers.parallel import spans
 
@@ -56,7 +56,7 @@ class LeastSquares:
         centre, gram, right = self._normal
         scale = 1 / np.sqrt(np.maximum(np.diag(gram), 0) + l2 + 1e-300)[:, None]
         try:
-            factor = linalg.cho_factor((gram + l2 * np.eye(len(gram))) * scale * scale.T, check_finite=False)
+            factor = cholesky((gram + l2 * np.eye(len(gram))) * scale * scale.T)
         except linalg.LinAlgError:
             return None
         # Without a penalty, few numbers are cheap to solve to the last digit.

@@ -10,6 +10,8 @@ from slopewise.engine.jit.loops import compiled
 native = compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 Array = np.ndarray
 SETTLED = 0.03  # of the first sweep's largest push; finer work is wasted until the rows set aside are seen again
+OVER_RELAXATION = 1.25  # a kink's slopes creep towards their optimum, so each step goes a little too far
+PREFETCHED = 512  # numbers of a row; the hardware follows a longer one by itself
 
 
 @native
@@ -26,6 +28,16 @@ def _add(values: Array, starts: Array, indices: Array | None, row: int, factor: 
     start = starts[row]
     for at in range(start, starts[row + 1]):
         vector[at - start if indices is None else indices[at]] += factor * values[at]
+
+
+@native
+def _ask_for(values: Array, starts: Array, indices: Array | None, row: int) -> None:
+    start = np.int64(starts[row])
+    for at in range(start, min(np.int64(starts[row + 1]), start + PREFETCHED), 16):
+        prefetch(values, at)
+        prefetch(values, at + 8)
+        if indices is not None:
+            prefetch(indices, at)
 
 
 @native
@@ -150,6 +162,7 @@ def sweep_rows(
     bias = weights[-1]
     imbalance = 0.0
     enough = 0.0
+    stretch = 1.0 if softness else OVER_RELAXATION
     for row in range(count):
         imbalance += pulls[row] * slopes[row]
     while visits > 0 and limit > enough:
@@ -161,7 +174,7 @@ def sweep_rows(
         largest = 0.0
         for at in range(count):
             row = order[at]
-            prefetch(values, starts[order[min(at + 3, count - 1)]])
+            _ask_for(values, starts, indices, order[min(at + 2, count - 1)])
             slope = slopes[row]
             push = _dot(values, starts, indices, row, weights) + bias - positions[row] - softness * slope
             is_held = not is_logistic and ((slope == lows[row] and push < 0) or (slope == highs[row] and push > 0))
@@ -171,7 +184,7 @@ def sweep_rows(
                     sign = lows[row] + highs[row]
                     slopes[row] = sign * _logistic_share(sign * push, sign * slope, curve)
                 else:
-                    slopes[row] = min(max(slope + push / curve, lows[row]), highs[row])
+                    slopes[row] = min(max(slope + stretch * push / curve, lows[row]), highs[row])
                 change = pulls[row] * (slopes[row] - slope)
                 largest = max(largest, abs(push))
                 _add(values, starts, indices, row, -change, weights)
