@@ -232,3 +232,13 @@ def test_a_fit_holds_at_most_one_float32_copy_of_its_input(scaling):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.15 * x.size * 4
+
+
+def test_single_rows_from_many_threads_are_scored_as_in_a_batch_and_follow_further_training():
+    X = np.random.default_rng(0).normal(size=(200, 5))
+    model = sw.NetworkRegressor(network=sw.zoo.mlp(16), epochs=1, random_state=0)
+    for _ in range(2):
+        model.partial_fit(X, X[:, 0])
+        with ThreadPoolExecutor(4) as pool:
+            singles = list(pool.map(model.predict, X[:, None]))
+        assert np.allclose(np.concatenate(singles), model.predict(X), atol=1e-5)

@@ -175,7 +175,7 @@ class TableEncoding(Part):
                 return numbers
             if len(numbers) == 1 and self.scaler.rotation is None:
                 row = (numbers - self.scaler.centre) * self.scaler.factor
-                if abs(row).max() < 1e38:  # so there is no gap either
+                if float(np.vdot(row, row)) < 1e76:  # so each number fits float32, and none is a gap
                     return row.astype(np.float32)
         matrix = np.zeros((len(numbers), width), np.float32)
         at = self.numbers + len(self.marked)

@@ -15,6 +15,7 @@ CALL_SECONDS = 0.1
 ROUND_STEPS = 32  # long calls are a multiple of this, which a back end may compile as one piece
 Arrays = Mapping[str, np.ndarray]
 Runner = Callable[[Arrays, Arrays, int], dict[str, np.ndarray]]
+RowRunner = Callable[[np.ndarray], np.ndarray]  # its result is in float64
 
 
 class Backend(ABC):
@@ -46,6 +47,12 @@ class Backend(ABC):
 
         Each feed, and each of the outputs that `run` returns, has one entry per step along its first axis.
         """
+
+    def prepare_row(self, program: Program) -> RowRunner:
+        """For a program that reads one row of the table "inputs" and returns a "result"."""
+        run = self.prepare(program)
+        feeds = {"rows": np.zeros((1, 1), np.int32)}
+        return lambda row: run({"inputs": row}, feeds, 1)["result"][0].astype(np.float64)
 
     def pace(self, steps: int, work: Hashable) -> Iterator[slice]:
         """Cut `steps` steps of some work into calls of about `CALL_SECONDS`, for progress reports and Ctrl-C."""

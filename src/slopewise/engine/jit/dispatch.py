@@ -117,6 +117,21 @@ class Schedule:
             pool.offer([functools.partial(work, thread) for thread in range(1, self.threads)])
         work(0)
 
+    def one_step(self, bases: Sequence[int]) -> Callable[[], None]:
+        """For a schedule of one thread: a step on these bases, ready to be run again and again, by one at a time."""
+        assert self.threads == 1
+        counters = (ctypes.c_int64 * (2 * LINE))()
+        room = (ctypes.c_int64 * self._widest)()
+        given = (ctypes.c_int64 * len(bases))(*bases)
+        addresses = [self._header_address, *map(ctypes.addressof, (counters, room, given))]
+        arguments = [ctypes.c_int64(each) for each in (*addresses, 1, 0)]
+
+        def run(keep_alive: object = (self, room, given)) -> None:
+            counters[0] = counters[1] = counters[LINE] = 0  # tasks done, whether it has begun, and the ticket
+            self._function(*arguments)
+
+        return run
+
 
 @functools.cache
 def dispatcher(target: Target) -> Callable[..., None]:

@@ -90,13 +90,14 @@ class NetworkMean(_FittedAttributes, Ensemble):
         first = networks[0]
         if isinstance(first.architecture.phi, Pretrained) and self.recipe_.get("solver"):
             return first.evaluate(first.features(inputs), start=len(first.architecture.phi.layers)).astype(np.float64)
-        total = first.evaluate(inputs).astype(np.float64)
+        total = first.scores(inputs)
         for network in networks[1:]:
-            total += network.evaluate(inputs)
-        if not math.isfinite(total.sum()):
+            total += network.scores(inputs)
+        if not math.isfinite(sum(total[0].tolist()) if len(total) == 1 else total.sum()):
             row = int(np.isfinite(total).all(axis=1).argmin())
             raise ValueError(f"Row {row} of X overflows the network: its values are far beyond those of training.")
-        return total * (self._sharpness / len(networks))
+        factor = self._sharpness / len(networks)
+        return total if factor == 1 else total * factor
 
     def _outputs_for(self, inputs: Encoded) -> set[int]:
         example = (1, 1, *inputs.shape[1:])[-3:]

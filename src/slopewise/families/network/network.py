@@ -26,7 +26,6 @@ from slopewise.zoo.pretrained import Pretrained
 BATCH_SIZES = 1, 16, 256  # for prediction; they are few, so that few programs are compiled
 PREDICTION_PIXELS = 2**19  # a batch holds no more
 GATHERED_NUMBERS = 2**21  # sparse rows are made dense about this many numbers at a time
-_FIRST_ROW = {"rows": np.zeros((1, 1), np.int32)}
 
 
 @dataclass
@@ -138,6 +137,31 @@ class Network:
 
         return run_any
 
+    def _record(self, inputs: Encoded, size: int, start: int = 0, stop: int | None = None) -> tuple[Tape, Program]:
+        tape = Tape(size)
+        architecture = self.architecture
+        x = architecture.read(tape, inputs, start=start)
+        if stop is not None:
+            output, _ = architecture.embed(tape, x, start, stop)
+        elif start:
+            output, _ = architecture.score(tape, x, start)
+        else:
+            output = architecture.predict(tape, inputs)
+        return tape, Program({"result": output})
+
+    def scores(self, inputs: Encoded) -> np.ndarray:
+        """Of all rows, in float64. One row, as a server gets it, takes a shorter way."""
+        if type(inputs) is not np.ndarray or len(inputs) != 1:
+            return self.evaluate(inputs).astype(np.float64)
+        key = "row", inputs.dtype
+        run = self.prepared.get(key)
+        if run is None:
+            tape, program = self._record(inputs, 1)
+            self.apply_settings(tape)
+            run = self.prepared[key] = self.backend.prepare_row(program)
+        scores: np.ndarray = run(inputs)[0, 0]
+        return scores
+
     def evaluate(
         self, inputs: Encoded, rows: np.ndarray | None = None, start: int = 0, stop: int | None = None
     ) -> np.ndarray:
@@ -146,23 +170,11 @@ class Network:
         With `start`, the inputs are the output of that many layers.
         """
         work = inputs.dtype, start, stop, self.architecture.count_entries(inputs)
-        if rows is None and inputs.shape[0] == 1 and (run := self.prepared.get((1, work))):
-            result = run({"inputs": inputs}, _FIRST_ROW, 1)["result"][0]
-            return result[0, 0] if stop is None else result
         rows = np.arange(inputs.shape[0], dtype=np.int32) if rows is None else rows
         size = batch_size_for(inputs, len(rows))
         key = size, work
         if key not in self.prepared:
-            tape = Tape(size)
-            architecture = self.architecture
-            x = architecture.read(tape, inputs, start=start)
-            if stop is not None:
-                output, _ = architecture.embed(tape, x, start, stop)
-            elif start:
-                output, _ = architecture.score(tape, x, start)
-            else:
-                output = architecture.predict(tape, inputs)
-            self.prepared[key] = self.prepare(tape, Program({"result": output}))
+            self.prepared[key] = self.prepare(*self._record(inputs, size, start, stop))
         batches = in_batches(rows, size)["rows"]
         run = self.prepared[key]
         results = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from slopewise.engine.backends.base import Arrays, Backend, Runner
+from slopewise.engine.backends.base import Arrays, Backend, RowRunner
 from slopewise.engine.backends.cpu import profile
 from slopewise.engine.backends.cpu.layout import Layout, aligned_zeros, weight_layout
 from slopewise.engine.backends.cpu.loading import Loaded, load_program
@@ -47,7 +47,12 @@ class CpuBackend(Backend):
         layout, memory = self._state[name]
         return layout.is_finite(memory)
 
-    def prepare(self, program: Program) -> Runner:
+    def prepare_row(self, program: Program) -> RowRunner:
+        runner = self.prepare(program)
+        general = super().prepare_row(program)
+        return _RowRunner(runner, general) if runner.schedule.threads == 1 else general
+
+    def prepare(self, program: Program) -> _Runner:
         # Only training steps round their factors, so that a model predicts the same on every CPU.
         target = self.target if program.updates else replace(self.target, in_pairs=False)
         loaded = load_program(program, target, self.threads)
@@ -102,3 +107,41 @@ class _Runner:
         seconds = kernel_ticks * (elapsed / max(ticks[0], 1))
         for each in profile.active:
             each.add(self.plan.descriptions, seconds, max(timetable.threads * elapsed - seconds.sum(), 0), steps)
+
+
+class _RowRunner:
+    """A small network's row takes less time than finding its arrays' addresses, so it is copied to fixed ones."""
+
+    def __init__(self, runner: _Runner, general: RowRunner) -> None:
+        self.runner = runner
+        self.general = general
+        self.idle: list[RowRunner] = []  # concurrent calls each take their own
+
+    def __call__(self, row: np.ndarray) -> np.ndarray:
+        if profile.active:
+            return self.general(row)
+        try:
+            run = self.idle.pop()
+        except IndexError:
+            run = self._with_own_arrays(row)
+        result = run(row)
+        self.idle.append(run)
+        return result
+
+    def _with_own_arrays(self, example: np.ndarray) -> RowRunner:
+        plan = self.runner.plan
+        inputs = _checked("inputs", example, plan.tables["inputs"], 1).copy()
+        numbers = [_checked(name, np.zeros(1, np.int32), each, 1) for name, each in plan.feeds.items()]
+        result = np.empty(plan.outputs["result"], np.float32)
+        arena = aligned_zeros(plan.arena_size)
+        arrays = [arena, *self.runner.states, inputs, *numbers, result]
+        step = self.runner.schedule.one_step([array.ctypes.data for array in arrays])
+
+        def run(row: np.ndarray, keep_alive: object = arrays) -> np.ndarray:
+            if row.shape != inputs.shape:
+                return self.general(row)
+            inputs[...] = row
+            step()
+            return result.astype(np.float64)
+
+        return run
