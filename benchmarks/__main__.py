@@ -4,7 +4,20 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks import accuracy, attention, chart, convex, large_files, reasons, scale, serving, speed, startup, trees
+from benchmarks import (
+    accuracy,
+    attention,
+    budgets,
+    chart,
+    convex,
+    large_files,
+    reasons,
+    scale,
+    serving,
+    speed,
+    startup,
+    trees,
+)
 
 SUITES = {
     suite.__name__: suite
@@ -21,6 +34,7 @@ SUITES = {
         startup.first_fit,
         startup.first_command,
         accuracy.images,
+        budgets.time_to_accuracy,
         accuracy.tables,
         accuracy.arena,
         attention.embedding,
@@ -38,7 +52,7 @@ SUITES = {
     )
 }
 USUAL = "mlp", "shapes", "together", "convnets", "augmentation", "drop_in"
-NEED_DATA = {"images", "tables", "arena", "embedding", "pretrained", "linear", "kernel", "crf"}
+NEED_DATA = {"images", "time_to_accuracy", "tables", "arena", "embedding", "pretrained", "linear", "kernel", "crf"}
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -36,6 +36,11 @@ def translate(layer, x):
         case nn.Conv2d():
             module = torch.nn.Conv2d(x[0], layer.filters, layer.size, layer.stride, layer.padding, bias=layer.bias)
             return module, (layer.filters, *_sides(layer, x))
+        case nn.Whitening():
+            module = torch.nn.Conv2d(x[0], 2 * layer.directions, layer.size, layer.stride, bias=False)
+            return module, (module.out_channels, *((side - layer.size) // layer.stride + 1 for side in x[1:]))
+        case nn.MaxPool(padding="same", stride=None):
+            return torch.nn.MaxPool2d(layer.size, ceil_mode=True), (x[0], *(-(-side // layer.size) for side in x[1:]))
         case nn.MaxPool() | nn.AvgPool():
             kind = torch.nn.MaxPool2d if isinstance(layer, nn.MaxPool) else torch.nn.AvgPool2d
             return kind(layer.size, layer.stride, layer.padding), (x[0], *_sides(layer, x))
@@ -49,6 +54,8 @@ def translate(layer, x):
             return torch.nn.Dropout(layer.rate), x
         case nn.ReLU():
             return torch.nn.ReLU(inplace=True), x
+        case nn.GELU():
+            return torch.nn.GELU(), x
     raise NotImplementedError(layer)
 
 
