@@ -85,8 +85,8 @@ def duplicates(trial: Trial, data: Rows, keys: np.ndarray) -> None:
     chance = _copied_by_chance(trial, data, keys)
     if share > chance + 0.02 and chance < 0.2:
         notify(
-            f"{share:.0%} of the held-out rows have an exact copy among the training rows, which may flatter the "
-            "score. Remove the duplicates, or keep them together with --group."
+            f"{share:.0%} of the held-out rows have an exact copy among the training rows, as the model sees them, "
+            "which may flatter the score. Remove the duplicates, or keep them together with --group."
         )
 
 

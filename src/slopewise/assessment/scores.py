@@ -127,7 +127,7 @@ def assess(trial: Trial, target_names: Sequence[str], scoring: str | None, cover
             by_class = _by_class(predictions, labels.classes.tolist())
     if main not in overall:
         if scoring:
-            notify(f"{score_name(main)} cannot be measured for this model on these rows.")
+            notify(f"{score_name(main)} cannot be measured for this model on these rows, so accuracy stands in.")
         main = "accuracy"
     return Scores(overall, main, by_target, by_class, cut, coverage)
 
@@ -170,7 +170,8 @@ def _notify_of_strange_labels(trial: Trial) -> None:
     strange = trial.y[trial.predictions.truth[:, 0] < 0].tolist()
     if strange:
         notify(
-            f"{len(strange):,} rows have a label that the model never saw, such as {strange[0]!r}. They are mistakes."
+            f"{len(strange):,} rows have a label that the model never saw, such as {strange[0]!r}. "
+            "They count as its mistakes."
         )
 
 

@@ -56,7 +56,8 @@ def open_for_training(job: Job) -> Dataset:
         if beside:
             notify(
                 f"The model learns from the pictures alone, without {listed([repr(name) for name in beside[:10]])}. To "
-                f"use both, give --weights {BEST_FOR_PICTURES}, and no --model of the zoo."
+                f"use both, give --weights {BEST_FOR_PICTURES}, and no --model of the zoo, --image-size, --freeze "
+                "or --augment."
             )
         return replace(dataset, inputs=source.listed_paths(table.frame[table.pictures][known]), kinds={})
     if table.stream is not None:

@@ -117,7 +117,7 @@ def _as_dates(cells: Cells, filled: int) -> Guess | None:
         example = next(cell for cell in cells.distinct if dates.is_foreign_date(cell))
         notify(
             f"Column {cells.name!r} seems to hold {filled:,} dates such as {example!r}, but only English names of "
-            "months are known, so it is not read as dates. Write them as 2024-05-18, or give a --date-format."
+            "months are known, so it is not read as dates. Write them as 2024-05-18."
         )
     return None
 
