@@ -27,4 +27,4 @@ def draw():
         ax.minorticks_off()
         ax.invert_yaxis()
         ax.spines[["top", "right"]].set_visible(False)
-        ax.figure.savefig(DOCS / "speed.svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        ax.figure.savefig(DOCS / "pictures" / "speed.svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -7,13 +7,9 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import mixed_table, picture_folder, real_data
+from helpers import real_data
+from manual import BLOCK, PAGES, ROOT, run_page
 
-import slopewise as sw
-from slopewise import zoo
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 CLAIMS = {
     "xor": lambda accuracy, **_: accuracy["identity"] < 0.7 < 0.9 < accuracy["tanh"],
     "relu_pieces": lambda model, x, y, total, **_: (
@@ -67,22 +63,13 @@ def test_an_example_shows_its_claim(path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda x: x.stem
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda x: x.stem
 )
-def test_the_code_of_a_page_runs(page, monkeypatch):
-    if "import torch" in page.read_text("utf-8"):
+def test_the_code_of_a_page_runs_and_prints_where_output_is_shown(page):
+    text = page.read_text("utf-8")
+    if "import torch" in text:
         pytest.importorskip("torch", reason="PyTorch is not installed")
-    X, y = mixed_table(60)
-    for name in ("churn.csv", "new_customers.csv"):
-        X.assign(Churn=y > 4).to_csv(name, index=False)
-    Path("new").mkdir()
-    for path, name in zip(picture_folder(Path("photos"), count=5), ("1.jpg", "2.png"), strict=False):
-        path.rename(Path("new", name))
-    monkeypatch.setattr(zoo, "resnet18", lambda weights: zoo.mlp(4))  # the tests download nothing
-    names = {"sw": sw, "zoo": zoo}
-    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(code, names)
-    assert names.keys() > {"sw", "zoo", "__builtins__"}
+    assert "```text\n```" not in text + run_page(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
