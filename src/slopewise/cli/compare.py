@@ -10,7 +10,7 @@ from typer import Option
 import slopewise
 from slopewise.cli import options, output, parsing
 from slopewise.cli.headings import FILES, TRAINING
-from slopewise.cli.options import under
+from slopewise.cli.options import about, under
 
 
 def compare(
@@ -18,10 +18,10 @@ def compare(
     target: options.Targets = None,
     seconds: options.Seconds = None,
     text_model: options.TextModel = None,
-    weights: Annotated[str | None, under(TRAINING, "A pretrained encoder for pictures.", metavar="NAME")] = None,
+    weights: Annotated[str | None, under(TRAINING, about("picture_model"), metavar="NAME")] = None,
     out: Annotated[Path | None, under(FILES, "Save the blend here.")] = None,
     report: options.Report = None,
-    family: Annotated[list[str] | None, Option(help="Try only these: linear, kernel, trees, network.")] = None,
+    family: Annotated[list[str] | None, Option(help=about("families"))] = None,
     seed: options.Seed = 0,
     json: options.Json = False,
     time: options.Time = None,

@@ -10,20 +10,22 @@ from typer import Option
 
 import slopewise
 from slopewise.cli import options, output
+from slopewise.cli.options import about
+from slopewise.docstrings.meanings import OPTIONS_OF_EMBED
 
 
 def embed(
     data: options.Data,
-    weights: Annotated[str, Option(help="A Hugging Face name or a folder, of a model for pictures or for text.")],
+    weights: Annotated[str, Option(help=about("weights", texts=OPTIONS_OF_EMBED))],
     out: Annotated[
         Path | None, Option(help="A .csv or .npy file. Default: the data's name with .features.csv.")
     ] = None,
-    column: Annotated[str | None, Option(help="The table's column of texts or of paths, if it has several.")] = None,
+    column: Annotated[str | None, Option(help=about("column"))] = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
     skip_rows: options.SkipRows = None,
-    skip_bad: options.SkipBad = False,
+    skip_bad: Annotated[bool, Option("--skip-bad", help=about("skip_bad", texts=OPTIONS_OF_EMBED))] = False,
 ) -> None:
     """Write a pretrained network's features of each picture or text. It needs no labels."""
     out = out or Path(f"{options.stem_of(data) or 'data'}.features.csv")

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import slopewise
 from slopewise.cli import options, output, parsing
+from slopewise.cli.headings import SPLIT
+from slopewise.cli.options import about, under
+from slopewise.docstrings.meanings import OPTIONS_OF_FITTED
 
 
 def evaluate(
@@ -11,9 +16,9 @@ def evaluate(
     data: options.Data,
     json: options.Json = False,
     report: options.Report = None,
-    target: options.Targets = None,
-    time: options.Time = None,
-    group: options.Group = None,
+    target: options.KnownTargets = None,
+    time: Annotated[str | None, under(SPLIT, about("time", texts=OPTIONS_OF_FITTED), metavar="COLUMN")] = None,
+    group: Annotated[str | None, under(SPLIT, about("group", texts=OPTIONS_OF_FITTED), metavar="COLUMN")] = None,
     scoring: options.Scoring = None,
     positive: options.Positive = None,
     threshold: options.Threshold = None,

@@ -10,6 +10,7 @@ from typer import Option
 
 import slopewise
 from slopewise.cli import options, output, parsing
+from slopewise.cli.options import about
 from slopewise.workflows.outputs import check_outputs
 
 
@@ -17,13 +18,13 @@ def explain(
     model: options.Model,
     data: options.Data,
     out: Annotated[Path | None, Option(help="Write every row as CSV, ranked, with its reasons.")] = None,
-    background: Annotated[Path | None, Option(help="Rows to compare each with. Default: 100 of the data.")] = None,
+    background: Annotated[Path | None, Option(help=about("background"))] = None,
     report: options.Report = None,
     row: Annotated[list[int] | None, Option(help="Show the reasons for this row of the file.")] = None,
-    label: Annotated[str | None, Option(help="The class, or one of several targets, to explain.")] = None,
+    label: Annotated[str | None, Option(help=about("label"))] = None,
     keep: options.Keep = None,
     json: options.Json = False,
-    target: options.Targets = None,
+    target: options.KnownTargets = None,
     scoring: options.Scoring = None,
     positive: options.Positive = None,
     sample_weight: options.SampleWeight = None,

@@ -5,16 +5,20 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import slopewise
 from slopewise.cli import options, output, parsing
+from slopewise.cli.options import about
+from slopewise.docstrings.meanings import OPTIONS_OF_INSPECT
 
 
 def inspect(
-    path: Annotated[Path, Argument(metavar="DATA|MODEL")],
+    path: Annotated[Path, Argument(metavar="DATA|MODEL", help="A table, a set of images, or a model's file.")],
     json: options.Json = False,
-    target: options.Targets = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help=about("target", options.SEVERAL, OPTIONS_OF_INSPECT))
+    ] = None,
     task: options.Task = None,
     ignore: options.Ignore = None,
     kind: options.Kinds = None,

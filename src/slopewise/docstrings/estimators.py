@@ -6,7 +6,7 @@ from slopewise.docstrings.meanings import MEANINGS
 MODEL = shared(
     """
     All arguments are keyword-only. "auto" lets the recipe choose, None means off, and `recipe_` shows what was used.
-    An argument that takes a part takes its name too, and `set_params(penalty__l1_ratio=0.8)` reaches into it.
+    An argument that takes a part takes its name too, and `set_params` reaches into it, as `loss__delta` does.
 
     Args:
         penalty: ... It may be a part from `penalties`, or None.
@@ -34,7 +34,7 @@ ESTIMATOR = shared(
 
     Attributes:
         schema_: ...
-        encoding_: ... Its `output_names()` lists them.
+        encoding_: ...
         n_features_in_: How many columns X had, or how many values one image has.
         feature_names_in_: The names of those columns, if they had any.
         n_outputs_: ...
@@ -104,8 +104,8 @@ FIT = shared(
     so far. Remarks about the data are warnings of the category `Notice`.
 
     Args:
-        X: A frame of any library, an array, a sparse matrix, or images: an array of shape
-            (rows, height, width[, channels]), or a list of paths, bytes or Pillow images.
+        X: A frame of any library, an array, a sparse matrix, or images. Those are an array of shape (rows, height,
+            width, channels), in which grey ones need no channels; or a list of paths, bytes or Pillow images.
         y: The targets. Rows that have none are left out.
         sample_weight: How much each row counts, from 0 up. The mean loss is then sum(weight loss) / sum(weight).
         X_val: Rows to validate on, in the form of `X`.

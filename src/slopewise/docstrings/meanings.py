@@ -82,7 +82,7 @@ OPTIONS = shared(
         test: Score on this data, instead of on held-out rows.
         time: A column of dates or numbers. Later rows are held out.
         group: A column. Rows with the same value in it are held out together.
-        folds: How many folds to score on, up to 100; 1 is a single holdout.
+        folds: How many folds to score on; 1 is a single holdout.
         refit: Whether the model learns from all rows. Otherwise it is that of one holdout, and is trained only once.
         quick_rivals: Whether a quick linear rule and quick trees are scored on the same rows.
         task: "classification" or "regression". Unless given, the target's values decide.

@@ -6,8 +6,8 @@ from slopewise.docstrings.estimators import ENSEMBLE
 TREES = shared(
     """
     Giving `n_trees` gets the textbook algorithm: one sequence of that many trees, grown on every row and column.
-    Otherwise the recipe stops early, and below 100,000 rows it averages five sequences that each hold out a fifth.
-    The results do not depend on the number of threads.
+    Otherwise the recipe stops early, and below 100,000 rows it averages five sequences that each hold out a fifth, and
+    stop together. The results do not depend on the number of threads.
 
     Args:
         n_trees: ... A round has a tree for each of a row's scores. "auto" stops where held-out rows do best.
