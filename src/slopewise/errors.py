@@ -18,11 +18,29 @@ Usual = TypeVar("Usual")
 
 
 class Notice(UserWarning):
-    """Something that the user should know about their data or result, though the work goes on."""
+    """Something that the user should know about their data or result, though the work goes on.
+
+    Examples:
+        >>> import warnings
+        >>> import slopewise as sw
+        >>> with warnings.catch_warnings(record=True, action="always", category=sw.Notice) as caught:
+        ...     model = sw.LinearRegressor(alpha=0.1).fit([[1], [2], [3], [4]], [1, 2, 3, float("nan")])
+        >>> print(caught[0].message)
+        1 of 4 rows have no target, and are left out.
+    """
 
 
 class DivergenceError(ValueError):
-    """Training made the loss or the weights infinite or NaN."""
+    """Training made the loss or the weights infinite or NaN.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> model = sw.LinearRegressor(solver="gd", learning_rate=1000, alpha=0.1)
+        >>> model.fit(*load_diabetes(return_X_y=True))  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        slopewise.errors.DivergenceError: ...
+    """
 
 
 MOST_NOTICES = 200

@@ -18,6 +18,8 @@ from slopewise.assessment.importance import Importance
 from slopewise.assessment.result import Result
 from slopewise.assessment.shapley import Shares
 from slopewise.assessment.sheets import Sheet
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import FINDINGS, TO_HTML
 from slopewise.host.forks import cached_property
 from slopewise.host.writing import PathLike
 from slopewise.text import Block, Grid, figure, plain_text, strict_json
@@ -29,19 +31,33 @@ SHOWN_POINTS = 5
 SHOWN_STEPS = 3
 
 
+@documented(FINDINGS)
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Explanation:
-    """What `explain` returns. It prints as the command does, and a notebook shows its charts.
+    """What `explain` returns.
 
-    - `importances`: a frame by column, of how much worse the score is with it shuffled.
-    - `effects`: a frame of the mean output if every row had each `value` of an important `column`.
-    - `contributions`, `base`: each row's Shapley values by column, and what they start from. Together they are its
-      score: the prediction, or its logarithm under a log link, or the decision function that speaks for `label`.
-    - `coefficients`: a linear model's, by column and level; and otherwise None.
-    - `reasons`: a frame of some rows, each with the columns that move its output most.
-    - `label`: the class that those outputs are of; or None for a number, and for each row's own predicted class.
-    - `result`: the scores on these rows, or None if they have no target.
-    - `notices`: a list of what the user should know.
+    Attributes:
+        importances: ... Its `importance` is how much worse the score is with the column shuffled.
+        effects: ... It holds the `mean` output if every row had that `value` in that `column`.
+        contributions: Each row's Shapley values by input column, as a frame with the data's index. With `base`, they
+            add up to its score: the prediction, or its logarithm under a log link, or the decision function that
+            speaks for `label`.
+        base: ...
+        is_exact: ...
+        coefficients: A linear model's, by column and level; and otherwise None.
+        reasons: ... Each has the columns that move its output most.
+        label: The class that those outputs are of; or None for a number, and for each row's own predicted class.
+        result: The `Result` on these rows, or None if they have no target.
+
+    Examples:
+        >>> import numpy as np
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = sw.LinearRegressor().fit(X[:300], y[:300])
+        >>> why = sw.explain(model, (X[300:], y[300:]))
+        >>> np.allclose(why.base + why.contributions.sum(axis=1), model.predict(X[300:]))
+        True
     """
 
     notices: list[str]
@@ -196,8 +212,9 @@ class Explanation:
         name = f"{curve.name} (for {curve.output_names[at]})" if self.focus is None else str(curve.name)
         return [name, "   ".join(f"{points[place][0]}: {_short(points[place][1])}" for place in kept)]
 
+    @documented(TO_HTML)
     def to_html(self, path: PathLike | None = None) -> str:
-        """One page that needs no other file: with a target, the whole report. It is written to `path`, if given."""
+        """One page that needs no other file: with a target, the whole report."""
         from slopewise.assessment import pages
 
         if self.result:

@@ -10,6 +10,8 @@ import pandas as pd
 
 from slopewise.assessment import coefficients as weights
 from slopewise.assessment.drawings import Drawing
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import FINDINGS, TO_HTML
 from slopewise.host.writing import PathLike
 from slopewise.text import Block, Grid, plain_text, strict_json
 
@@ -17,13 +19,20 @@ if TYPE_CHECKING:
     from slopewise.assessment.pages import Page
 
 
+@documented(FINDINGS)
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Inspection:
-    """What `inspect` returns. It prints as the command does, and a notebook shows its charts.
+    """What `inspect` returns.
 
-    - `table`: a frame with a row for each column of a table, each class of images, or each fact about a model.
-    - `coefficients`: a linear model's, by column and level; and otherwise None.
-    - `notices`: a list of what the user should know.
+    Attributes:
+        table: A frame with a row for each column of a table, each class of images, or each fact about a model.
+        coefficients: A linear model's, by column and level; and otherwise None.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import slopewise as sw
+        >>> sw.inspect(pd.DataFrame({"discount": ["12%", "7.5%", "9%"]})).table.loc["discount", "kind"]
+        'number'
     """
 
     table: pd.DataFrame
@@ -55,8 +64,9 @@ class Inspection:
             return [self.title, *self._skipped(), table]
         return [self.title, table, "", *weights.blocks(self.coefficients)]
 
+    @documented(TO_HTML)
     def to_html(self, path: PathLike | None = None) -> str:
-        """One page that needs no other file. It is written to `path`, if one is given."""
+        """One page that needs no other file."""
         from slopewise.assessment import pages
 
         return pages.whole(self._page(), path)

@@ -15,6 +15,8 @@ from slopewise.assessment.importance import Importance
 from slopewise.assessment.probe import obstacle_to_probing
 from slopewise.assessment.scores import Scores
 from slopewise.assessment.segments import Segment
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import FINDINGS, TO_HTML
 from slopewise.host.forks import cached_property
 from slopewise.host.writing import PathLike
 from slopewise.splits.split import Split
@@ -45,18 +47,29 @@ class Evidence(NamedTuple):
     row_names: pd.Index  # what the user calls each of them
 
 
+@documented(FINDINGS)
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Result:
-    """What `train`, `compare` and `evaluate` return. It prints as their commands do, and a notebook shows its charts.
+    """What `train`, `compare` and `evaluate` return.
 
-    - `model`: the fitted model.
-    - `scores`: a frame by score name, with `value`, the `low` and `high` ends of its 95% interval, and `baseline`.
-    - `predictions`: those of the scored rows, with the columns that `predict` gives and the data's own index.
-    - `comparison`: for a blend, a frame by model, best first; and otherwise None.
-    - `importances`: a frame by column, of how much worse the main score is with it shuffled.
-    - `cuts`, `caught`: for two classes, what other thresholds would decide, and what the top rows hold.
-    - `segments`: a frame of the scores within each segment of the columns that `by` named.
-    - `notices`: a list of what the user should know.
+    Attributes:
+        model: The fitted model.
+        scores: ... It is a frame, with the columns `value`, `low`, `high` and `baseline`.
+        predictions: A frame of the scored rows, with the columns that `predict` gives and the data's own index. Labels
+            come back as they were given.
+        comparison: ...
+        importances: ... Its `importance` is how much worse the main score is with the column shuffled.
+        cuts: ...
+        caught: ...
+        segments: ... The segments are those of the columns that `by` named.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> result = sw.train(load_diabetes(return_X_y=True), model="ridge", quick_rivals=False)
+        >>> list(result.scores.columns), len(result.predictions)
+        (['value', 'low', 'high', 'baseline'], 442)
+        >>> page = result.to_html("diabetes.html")
     """
 
     model: BaseEstimator
@@ -171,8 +184,9 @@ class Result:
         found["notices"] = self.notices
         return strict_json(found)
 
+    @documented(TO_HTML)
     def to_html(self, path: PathLike | None = None) -> str:
-        """The report: one page that needs no other file. It is written to `path`, if one is given."""
+        """The report: one page that needs no other file."""
         from slopewise.assessment import pages, report
 
         return pages.whole(report.page_of(self), path)

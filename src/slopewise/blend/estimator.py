@@ -20,6 +20,9 @@ from slopewise.data.encoding.pixels import ImageEncoding
 from slopewise.data.encoding.quantities import Quantities
 from slopewise.data.encoding.targets import GivenTargets
 from slopewise.data.forms import Encoded, UserData
+from slopewise.docstrings.blend import BLEND
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import CLASSIFIER, FOR_WORKFLOWS, REGRESSOR
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.errors import check_choice, check_whole, given_or, is_auto, notify, quietly
@@ -64,6 +67,7 @@ class _AutoEstimator(Estimator):
     _saved: ClassVar[tuple[str, ...]] = ("_factors",)
     _traits: ClassVar[Traits] = Traits("a blend", scores_itself=True)
 
+    @documented(FOR_WORKFLOWS)
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> Contest | None:
         """`fit`, for rows that carry their weights and their split. It returns how each family did."""
         return self._fit_guarded(Call.of(rows, validation))
@@ -243,7 +247,10 @@ class _AutoEstimator(Estimator):
         if not unfinished:
             return None
         rows = len(folds[largest].training)
-        notify(f"The run was cut short, so the blend keeps {listed(unfinished)} as fitted on one fold's {rows:,} rows.")
+        notify(
+            f"The run was cut short, so the blend keeps {listed(unfinished)} as fitted on one fold's {rows:,} rows. "
+            "With more time, they learn from all rows."
+        )
         return rows
 
     def has_learned(self) -> bool:
@@ -292,7 +299,11 @@ class _AutoEstimator(Estimator):
         return curves
 
     def comparison(self) -> pd.DataFrame:
-        """`comparison_` as a frame: a row for each family, the blend and the baseline, best first."""
+        """`comparison_` as a frame: a row for each family, the blend and the baseline, best first.
+
+        Each has its `score`, with the `low` and `high` ends of a 95% interval, its `difference` from the best, whether
+        it is `tied` with that, and its `seconds`.
+        """
         self._check_fitted()
         return pd.DataFrame(self.comparison_).set_index("model")
 
@@ -324,12 +335,18 @@ def _usable_for(part: int, parts: np.ndarray, trial: Trial) -> np.ndarray:
     return parts != part if trial.split.times is None else parts < part
 
 
+@documented(BLEND, CLASSIFIER)
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoClassifier(Classifier, _AutoEstimator):
     """A blend of a linear rule, a kernel machine, boosted trees and a network: sum_m w_m f_m(x), as log-odds.
 
-    `comparison()` shows how each did on the same folds, `weights_` their shares, and `models_` those that are used.
-    `X_val` and `y_val` take the place of the folds.
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True, as_frame=True)
+        >>> model = sw.AutoClassifier(families=["linear", "kernel"], folds=3, random_state=0).fit(X, y)
+        >>> sorted(model.comparison().index)
+        ['baseline', 'blend', 'kernel', 'linear']
     """
 
     def _decide(self, trials: dict[str, Trial]) -> dict[str, Trial]:
@@ -338,12 +355,22 @@ class AutoClassifier(Classifier, _AutoEstimator):
         return {name: self._with_honest_cuts(trial) for name, trial in trials.items()}
 
 
+@documented(BLEND, REGRESSOR)
 @dataclass(kw_only=True, eq=False, repr=False)
 class AutoRegressor(Regressor, _AutoEstimator):
     """A blend of a linear rule, a kernel machine, boosted trees and a network: sum_m w_m f_m(x).
 
-    `comparison()` shows how each did on the same folds, `weights_` their shares, and `models_` those that are used.
-    `X_val` and `y_val` take the place of the folds. A `loss` or `log_target` holds for every family.
+    A `loss` or `log_target` holds for every family. The loss must be one of ours.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = sw.AutoRegressor(families=["linear", "kernel"], folds=3, random_state=0).fit(X[:200], y[:200])
+        >>> sorted(model.weights_)
+        ['kernel', 'linear']
+        >>> model.score(X[200:], y[200:]) > 0.3
+        True
     """
 
     loss: Loss | str = "auto"

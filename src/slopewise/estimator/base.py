@@ -22,6 +22,8 @@ from slopewise.data.schema.columns import Column
 from slopewise.data.schema.kinds.encoded import Encoders
 from slopewise.data.schema.schema import Kinds
 from slopewise.data.views import FramePart
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FOR_WORKFLOWS
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import given_or, is_auto, notify
 from slopewise.estimator.fitted import Fitted
@@ -120,6 +122,7 @@ class Estimator(Fitted):
     def _resolved_loss(self, has_exposure: bool) -> Loss:
         return resolve_loss(given_or(self.loss, self._usual_loss(has_exposure)), self._is_classification)
 
+    @documented(FOR_WORKFLOWS)
     def planned_link(self, has_exposure: bool) -> Link:
         """What `link_` will be after a fit."""
         return self._link_for(self._resolved_loss(has_exposure), has_exposure)

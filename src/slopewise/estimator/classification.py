@@ -14,6 +14,8 @@ from sklearn.utils.metaestimators import available_if
 
 from slopewise.data.encoding.targets import Costs, GivenTargets, Labels
 from slopewise.data.forms import UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FOR_WORKFLOWS, METHODS
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import given_or, is_auto, notify
 from slopewise.estimator.base import Estimator, checked_weights
@@ -123,28 +125,33 @@ class Classifier(ClassifierMixin, _Arguments, Estimator):
             raise AttributeError(f"The loss {type(loss).__name__} gives no probabilities. Use decision_function.")
         return True
 
+    @documented(METHODS)
     def predict(self, X: UserData) -> np.ndarray:
         """Each row's label, as it was given; with several labels a row, 0 or 1 for each."""
         scores = self._scores(X)
         return self._targets.predict(scores, self._loss)
 
+    @documented(METHODS)
     def decision_function(self, X: UserData) -> np.ndarray:
         """The scores: (rows,) for two classes, where the second is positive, and otherwise (rows, classes)."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @available_if(_gives_probabilities)
+    @documented(METHODS)
     def predict_proba(self, X: UserData) -> np.ndarray:
-        """(rows, classes), in the order of `classes_`."""
+        """(rows, classes), in the order of `classes_`. It exists only where the loss gives probabilities."""
         scores = self._scores(X)
         return self._targets.probabilities(scores, self._loss)
 
     @available_if(_gives_probabilities)
+    @documented(METHODS)
     def predict_log_proba(self, X: UserData) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    @documented(FOR_WORKFLOWS)
     def steered(self, positive: object, threshold: float | str | None, costs: Costs | None = None) -> Self:
         """A copy that looks for this class, from this probability, at these costs. None leaves any as it is."""
         self._check_fitted()

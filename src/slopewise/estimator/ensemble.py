@@ -17,6 +17,8 @@ from slopewise.data.derived.search import Goal, Taste
 from slopewise.data.encoding.contract import HoldsMeans
 from slopewise.data.forms import UserData
 from slopewise.data.schema.parts import parts_again
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FOR_WORKFLOWS
 from slopewise.errors import check_choice, given_or, notify, quietly
 from slopewise.estimator.base import Estimator
 from slopewise.estimator.lessons import Call, Lesson
@@ -143,6 +145,7 @@ class Ensemble(_FittedAttributes, Estimator):
 
     # `HasMembers`.
 
+    @documented(FOR_WORKFLOWS)
     def fit_members(self, rows: Rows, folds: Sequence[Fold] = ()) -> None:
         """`fit_rows`, in readiness for `members_trial`. The members hold out these folds, or else their own."""
         self._asked_folds = [Pair(rows.places_of(fold.training), rows.places_of(fold.held)) for fold in folds]
@@ -152,6 +155,7 @@ class Ensemble(_FittedAttributes, Estimator):
         finally:
             self._asked_folds = None
 
+    @documented(FOR_WORKFLOWS)
     def members_trial(self, rows: Rows) -> Trial | None:
         """Each fold of those rows, answered by the members that held it out; or None if they held out none."""
         pairs = self._held_folds

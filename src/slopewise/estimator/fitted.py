@@ -16,6 +16,8 @@ from slopewise.data.forms import Encoded, UserData
 from slopewise.data.readers.streams import as_stream
 from slopewise.data.schema.columns import Column
 from slopewise.data.schema.schema import Schema
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FOR_WORKFLOWS, METHODS
 from slopewise.engine.formulas.losses import LogLink, Loss
 from slopewise.estimator.model import Model
 from slopewise.host.writing import PathLike
@@ -124,20 +126,24 @@ class Fitted(_FittedAttributes, Model):
         self._check_fitted()
         return self._target_columns
 
+    @documented(FOR_WORKFLOWS)
     def answer(self, X: UserData) -> Answers:
         """The scores, the predictions and any probabilities of these rows, from one pass."""
         scores = self._scores(X)
         return Answers.of(self._targets, self._loss, scores)
 
+    @documented(FOR_WORKFLOWS)
     def remember(self, provenance: Provenance, target_columns: tuple[Column, ...] = ()) -> None:
         """Keep what a workflow knows of the training, so that later ones can tell these rows from new ones."""
         super().remember(provenance)
         self._target_columns = target_columns
 
+    @documented(FOR_WORKFLOWS)
     def steered(self, positive: object, threshold: float | str | None, costs: Costs | None = None) -> Self:
         """A copy that looks for this class, from this probability. Only a classifier has one."""
         raise ValueError(ONLY_CLASSIFIERS)
 
+    @documented(FOR_WORKFLOWS)
     def exact_contributions(self, X: UserData, background: UserData, output: int) -> np.ndarray | None:
         """Each row's Shapley values by column of the training table; or None if this model has no way to find them."""
         self._check_fitted()
@@ -192,12 +198,13 @@ class Fitted(_FittedAttributes, Model):
         if warm:
             self._scores(self._encoding.blank_rows(1))
 
+    @documented(METHODS)
     def to_onnx(self, path: PathLike, *, dtype: DTypeLike = "float64") -> None:
-        """Write the model, with its preprocessing, as an ONNX file. `dtype` is that of the inputs that are numbers.
+        """Write the model, with its preprocessing, as an ONNX file. It needs the `onnx` extra.
 
         It has one input, "input", for an array or images, or one for each column of a table; and the outputs
         "prediction" and, for a classifier, "probabilities". A model of rates also takes an exposure, if it is given
-        one. docs/deployment.md gives their types and shapes.
+        one. docs/jobs/serving.md gives their types and shapes.
         """
         self._check_fitted()
         from slopewise.estimator.onnx import write_onnx

@@ -16,6 +16,8 @@ from sklearn.utils import Bunch
 
 from slopewise.data.forms import UserData
 from slopewise.data.schema.columns import Column
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FIT, FOR_WORKFLOWS
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.errors import check_number, check_whole, given_or, is_auto, notify
 from slopewise.estimator.callbacks import CallbackSupportMixin, with_callbacks
@@ -56,6 +58,7 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
     _part_kinds: ClassVar[dict[str, type[Part]]] = {}  # the arguments that take a part or its name
 
     @with_callbacks
+    @documented(FIT)
     def fit(
         self,
         X: UserData,
@@ -68,15 +71,15 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
         groups: UserData = None,
         times: UserData = None,
     ) -> Self:
-        """Train on a table, an array, a sparse matrix or images; or for a CRF, on sequences.
+        """Train on these rows, and return the estimator.
 
-        Whatever is chosen by validation uses `X_val` and `y_val` if given. Otherwise rows are held out: the latest
-        by `times`, whole `groups`, or at random within each class. A fit that fails leaves the earlier model. After
-        Ctrl-C, networks, trees and the CRF keep their best stage so far.
+        Args:
+            X: ... For a CRF, it is a list of sequences.
         """
         self._fit_guarded(Call(X, y, sample_weight, X_val, y_val, sample_weight_val, groups, times))
         return self
 
+    @documented(FOR_WORKFLOWS)
     def fit_rows(self, rows: Rows, validation: Rows | None = None) -> Contest | None:
         """`fit`, for rows that carry their weights and their split."""
         if rows.classes is not None:
@@ -129,16 +132,27 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
         for name in self._fitted_attributes():
             delattr(self, name)
 
+    @documented()
     def get_params(self, deep: bool = True) -> dict[str, object]:
-        """As in scikit-learn. With `deep`, the fields of parts are there too, as in `optimizer__momentum`."""
+        """The arguments by name, as in scikit-learn.
+
+        Args:
+            deep: Whether the fields of parts are there too, as in `optimizer__momentum`.
+        """
         arguments: dict[str, object] = super().get_params(deep=False)
         for name, part in list(arguments.items()):
             if deep and isinstance(part, Part):
                 arguments |= {f"{name}__{field}": value for field, value in part.fields().items()}
         return arguments
 
+    @documented()
     def set_params(self, **arguments: object) -> Self:
-        """As in scikit-learn. `optimizer__momentum=0.9` replaces the part, given or named, with a changed copy."""
+        """Change some arguments, as in scikit-learn, and return the estimator.
+
+        Args:
+            **arguments: The new values. `optimizer__momentum=0.9` replaces the part, given or named, with a changed
+                copy.
+        """
         changes: dict[str, dict[str, object]] = {}
         for key in [key for key in arguments if "__" in key]:
             name, _, field = key.partition("__")
@@ -152,6 +166,7 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
         super().set_params(**arguments)
         return self
 
+    @documented(FOR_WORKFLOWS)
     def copy_for_fold(self, **changes: object) -> Self:
         """An unfitted copy that shows no progress and calls no callbacks, with some arguments changed."""
         model: Self = clone(self)
@@ -165,6 +180,7 @@ class Model(CallbackSupportMixin, _FittedAttributes, Saveable):
         self._check_fitted()
         return self._provenance
 
+    @documented(FOR_WORKFLOWS)
     def remember(self, provenance: Provenance, target_columns: tuple[Column, ...] = ()) -> None:
         """Keep what a workflow knows of the training, so that later ones can tell these rows from new ones."""
         self._provenance = provenance

@@ -13,6 +13,8 @@ from sklearn.utils import Tags
 from slopewise.data.encoding.quantities import Link, Quantities, per_exposure, times_exposure
 from slopewise.data.encoding.targets import GivenTargets
 from slopewise.data.forms import Encoded, UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import FIT, METHODS
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import check_choice, quietly
 from slopewise.estimator.base import Estimator, checked_exposure, checked_weights
@@ -45,6 +47,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
         check_choice("log_target", self.log_target, (True, False))
 
     @with_callbacks
+    @documented(FIT)
     def fit(
         self,
         X: UserData,
@@ -59,14 +62,12 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
         exposure: UserData = None,
         exposure_val: UserData = None,
     ) -> Self:
-        """Train on a table, an array, a sparse matrix or images.
+        """Train on these rows, and return the estimator.
 
-        Whatever is chosen by validation uses `X_val` and `y_val` if given. Otherwise rows are held out: the latest
-        by `times`, whole `groups`, or at random. A fit that fails leaves the earlier model. After Ctrl-C, networks
-        and trees keep their best stage so far.
-
-        `exposure` is how long each row was at risk, of which y is the total. Its logarithm is added to the score, so
-        the model learns a rate. The loss is then "poisson" by default.
+        Args:
+            exposure: How long each row was at risk, in any unit, of which y is the total. Its logarithm is added to the
+                score, so the model learns a rate.
+            exposure_val: That of the validation rows.
         """
         call = Call(X, y, sample_weight, X_val, y_val, sample_weight_val, groups, times, exposure, exposure_val)
         self._fit_guarded(call)
@@ -101,6 +102,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
         self.planned_link(targets.is_rate).refuse_outside(given.values, f"at index {{}} of y{suffix}".format)
         return targets.encode(per_exposure(given.values, exposure), given.known, self._dtype)
 
+    @documented(METHODS)
     def predict(self, X: UserData, *, exposure: UserData = None) -> np.ndarray:
         """(rows,), or (rows, targets) if y had two axes. A model of rates gives totals if it gets an `exposure`."""
         scores = self._scores(X)
@@ -112,6 +114,7 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
             raise ValueError(NO_RATES)
         return checked_exposure(exposure, count, is_new=True)
 
+    @documented(METHODS)
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None, *, exposure: UserData = None) -> float:
         """R squared, as in scikit-learn."""
         predicted = self.predict(X) if exposure is None else self.predict(X, exposure=exposure)
@@ -119,11 +122,15 @@ class Regressor(RegressorMixin, _Arguments, Estimator):
 
     # Intervals.
 
+    @documented(METHODS)
     def predict_interval(self, X: UserData, level: float = 0.9, *, exposure: UserData = None) -> np.ndarray:
-        """Low and high ends that hold the truth for about this share of new rows: (rows, 2), or (rows, targets, 2).
+        """Low and high ends, in the units of y: (rows, 2), or (rows, targets, 2).
 
         They are conformal: measured on rows that were held out in `fit`, by its `groups` or `times` if it had any.
         A model of rates gives them for the total over the `exposure`, or else over one unit.
+
+        Args:
+            level: The share of new rows whose truth they are to hold, between 0 and 1.
         """
         self._check_fitted()
         if self._intervals is None:

@@ -12,6 +12,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import METHODS
+from slopewise.docstrings.meanings import MEANINGS
 from slopewise.files import container, names
 from slopewise.files.description import Describer, Fields, Rebuilder, blaming
 from slopewise.files.parts import Part
@@ -26,6 +29,7 @@ class Saveable(BaseEstimator):
 
     _saved: ClassVar[tuple[str, ...]] = ()  # each class names its own, and has those of its bases too
 
+    @documented(METHODS)
     def save(self, path: PathLike) -> None:
         """Write the model to one file, which `slopewise.load` opens. It holds no code."""
         check_is_fitted(self)
@@ -33,6 +37,7 @@ class Saveable(BaseEstimator):
         description = describer.estimator(self)
         container.write_file(path, description, describer.arrays)
 
+    @documented(METHODS)
     def to_onnx(self, path: PathLike, *, dtype: DTypeLike = "float64") -> None:
         """This family has no ONNX form."""
         raise ValueError(f"A {type(self).__name__} cannot be exported to ONNX. Serve it with slopewise.load.")
@@ -88,11 +93,26 @@ class Saveable(BaseEstimator):
         """After loading: move to the device, as only networks can; and if `warm`, compile what prediction needs."""
 
 
+@documented(MEANINGS)
 def load(path: PathLike, *, parts: Iterable[object] = (), device: str = "cpu", warm: bool = False) -> Saveable:
     """Open a model that `save` wrote, or the model in a checkpoint.
 
-    `parts` lists any activations, losses, layers or kernels of your own that the model uses. `device` is
-    where a network will run, wherever it was trained. `warm` compiles now what the first predictions would wait for.
+    Args:
+        path: The file.
+        parts: Any activations, losses, layers or kernels of your own that the model uses. A file holds no code.
+        device: ... It need not be where it was trained.
+        warm: Compile now what the first predictions would wait for.
+
+    Returns:
+        The fitted estimator.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> sw.LinearClassifier().fit(X, y).save("iris.slopewise")
+        >>> sw.load("iris.slopewise").predict(X[:2]).tolist()
+        [0, 0]
     """
     description, arrays = container.read_file(path)
     own = [type(part) if isinstance(part, Part) else part for part in parts]

@@ -1,4 +1,13 @@
-"""Layers: immutable descriptions without weights. Input sizes are inferred, and reusing a layer shares nothing."""
+"""Layers: immutable descriptions without weights. Input sizes are inferred, and reusing a layer shares nothing.
+
+Images have their channels last: (rows, height, width, channels). A sequence is (rows, steps, channels).
+
+Examples:
+    >>> from slopewise import nn
+    >>> phi = nn.Sequential(nn.Conv2d(8, 3), nn.ReLU(), nn.MaxPool(2), nn.Dense(32), nn.ReLU())
+    >>> phi.count_parameters((28, 28, 1)), phi.count_outputs((28, 28, 1))
+    (43376, 32)
+"""
 
 from typing import TYPE_CHECKING, NoReturn
 

@@ -6,6 +6,7 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.formulas.functions import (
     Array,
     Namespace,
@@ -71,9 +72,14 @@ class ReLU(Activation):
         return xp.where(z > 0, 1.0, 0.0)
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class LeakyReLU(Activation):
-    """a where it is positive, and negative_slope a elsewhere."""
+    """a where it is positive, and negative_slope a elsewhere.
+
+    Args:
+        negative_slope: The slope below 0, from 0 to 1.
+    """
 
     negative_slope: float = 0.01
     alias = "leaky_relu"

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import CHANNELS, Shape, Window
@@ -17,13 +19,16 @@ from slopewise.nn.weighted import Weighted
 HIDDEN = -1e30  # the score of a token that may not be attended to
 
 
+@documented(LAYER)
 @dataclass(frozen=True, repr=False)
 class SelfAttention(Weighted):
     """Each token takes a mean of all tokens' values, weighted by softmax(query . key / sqrt(a head's channels)).
 
-    Each of the height x width positions is a token. The `heads` divide the channels, and a last product mixes what
-    they found. Padding that an `Embedding` or a `Masking` has marked is not attended to. The weights `query`, `key`,
-    `value` and `output` each have the shape (channels, channels), and a bias.
+    Each of the height x width positions is a token. Padding that an `Embedding` or a `Masking` has marked is not
+    attended to. The weights `query`, `key`, `value` and `output` each have the shape (channels, channels), and a bias.
+
+    Args:
+        heads: How many heads attend side by side. They divide the channels, and a last product mixes what they found.
     """
 
     heads: int

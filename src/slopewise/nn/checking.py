@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.backends.reference import ReferenceBackend
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.program import Program, Value, namespace, record
@@ -19,6 +21,7 @@ DIRECTIONS = 4
 STEPS = 1e-5, 1e-7
 
 
+@documented(LAYER)
 def check_gradients(
     network: Layer,
     input_shape: int | Sequence[int],
@@ -29,8 +32,25 @@ def check_gradients(
 ) -> float:
     """Check the gradients of the input and of every parameter, along random directions, in float64.
 
-    Returns the largest relative error, or raises an `AssertionError` that names the array whose error exceeds
-    `tolerance`. `loss` is applied to the network's flattened output, so it is checked too.
+    Args:
+        network: A layer, or several in a `Sequential`.
+        loss: A part from `losses`, or its name. It is applied to the network's flattened output, so it is checked too.
+        tolerance: The largest relative error that passes. Past it, an `AssertionError` names the array.
+        random_state: The seed of the inputs, the weights and the directions.
+
+    Returns:
+        The largest relative error, against finite differences.
+
+    Examples:
+        >>> from slopewise import nn
+        >>> class Cube(nn.Activation):
+        ...     def value(self, xp, a):
+        ...         return a * a * a
+        ...
+        ...     def slope(self, xp, a, z):
+        ...         return 3 * a * a
+        >>> nn.check_gradients(nn.Sequential(nn.Dense(4), Cube()), input_shape=3) < 1e-4
+        True
     """
     loss, generator = Loss.resolve(loss, "loss"), np.random.default_rng(random_state)
     tape, shape = Tape(ROW_COUNT, "train"), Shape(ROW_COUNT, *example_shape(input_shape, network.first.takes_sequences))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import BRANCHING
 from slopewise.engine.program import Value, record
 from slopewise.nn.activations import Activation, ReLU
 from slopewise.nn.dropout import Dropout
@@ -31,9 +33,14 @@ class _Container(Layer):
         return readers[0] if readers else self
 
 
+@documented()
 @dataclass(frozen=True, repr=False, init=False)
 class Sequential(_Container):
-    """Each layer in turn."""
+    """Each layer in turn.
+
+    Args:
+        *layers: The layers, from the first to the last.
+    """
 
     layers: tuple[Layer, ...]
 
@@ -94,9 +101,10 @@ class _Branching(_Container):
         return self.shortcut.apply(scope.child("shortcut"), x), main
 
 
+@documented(BRANCHING)
 @dataclass(frozen=True, repr=False, init=False)
 class Residual(_Branching):
-    """x + f(x), where f is `layers` in turn. Where f changes the shape, `shortcut` must bring x to match."""
+    """x + f(x). Where f changes the shape, `shortcut` must bring x to match."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         (kept, keep_backward), (added, backward) = self._branches(scope, x)
@@ -106,9 +114,10 @@ class Residual(_Branching):
         return kept + added, lambda gradient: keep_backward(gradient) + backward(gradient)
 
 
+@documented(BRANCHING)
 @dataclass(frozen=True, repr=False, init=False)
 class Concatenate(_Branching):
-    """The channels of x, or of `shortcut`(x), and then those of f(x), where f is `layers` in turn."""
+    """The channels of x, or of shortcut(x), and then those of f(x)."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         (kept, keep_backward), (added, backward) = self._branches(scope, x)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import WINDOW
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import PIXELS, ROWS, Shape, Window
 from slopewise.errors import check_whole
@@ -16,12 +18,12 @@ from slopewise.nn.windows import Sides, check_window, window_on
 ORDER = "The arguments are filters, size, stride, padding and bias."
 
 
+@documented(WINDOW)
 @dataclass(frozen=True, repr=False)
 class Conv2d(Weighted):
-    """Slides `filters` filters, unflipped, over the image; each sums over all channels and makes one.
+    """Slides filters, unflipped, over the image; each sums over all channels and makes one.
 
-    `size`, `stride` and `padding` are a number or (vertical, horizontal); `padding` may also be "same" or
-    "valid". The weights have the shape (height, width, input channels, filters).
+    The weights have the shape (height, width, input channels, filters).
     """
 
     filters: int
@@ -45,12 +47,17 @@ class Conv2d(Weighted):
         return convolved(scope, x, window, (*window.size, x.shape.channels, int(self.filters)), self.bias, self.init)
 
 
+@documented(WINDOW)
 @dataclass(frozen=True, repr=False)
 class Conv1d(Weighted):
-    """Slides `filters` filters, unflipped, along a sequence of (steps, channels).
+    """Slides filters, unflipped, along a sequence of (steps, channels).
 
-    `padding` is a number, "same" or "valid". The weights have the shape (size, input channels, filters). With a
-    `size` of 1, it is a dense layer that each step goes through by itself.
+    The weights have the shape (size, input channels, filters).
+
+    Args:
+        size: The window's length, in steps. With 1, it is a dense layer that each step goes through by itself.
+        stride: How many steps the window moves by.
+        padding: How many steps of zeros are added at each end; or "same" or "valid", as in `Conv2d`.
     """
 
     filters: int

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import ROWS
 from slopewise.errors import check_whole
@@ -21,9 +23,14 @@ class Flatten(Layer):
         return record.flatten(x), lambda gradient: record.reshape(gradient, x.shape)
 
 
+@documented(LAYER)
 @dataclass(frozen=True, repr=False)
 class Dense(Weighted):
-    """x W + b, with W of shape (inputs, units). An image is flattened first."""
+    """x W + b, with W of shape (inputs, units). An image is flattened first.
+
+    Args:
+        units: How many outputs it has.
+    """
 
     units: int
     bias: bool = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.program import Value
 from slopewise.engine.program import namespace as xp
 from slopewise.errors import check_number
@@ -11,9 +12,14 @@ from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class Dropout(Layer):
-    """In training, zeroes each value with probability `rate` and divides the rest by 1 - rate."""
+    """In training, zeroes values at random, and divides the rest by 1 - rate.
+
+    Args:
+        rate: The probability that a value is zeroed, from 0 to below 1.
+    """
 
     rate: float = 0.5
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.program import Value
 from slopewise.nn.containers import Sequential
 from slopewise.nn.layer import Layer, Recorded
@@ -71,11 +72,19 @@ def _flattened_channels(lines: Sequence[Line], parameter: str) -> int:
     return channels
 
 
+@documented()
 def from_torch(module: torch.nn.Module) -> Imported:
     """A phi with the layers and the weights of a PyTorch module. Like any other, it takes images with channels last.
 
-    The module may use the layers that `nn` has, as modules or as functions, and sums and concatenations of branches.
-    Anything else is refused by name.
+    Args:
+        module: It may use the layers that `nn` has, as modules or as functions, and sums and concatenations of
+            branches. Anything else is refused by name. Give it without its output layer.
+
+    Examples:
+        >>> import torch
+        >>> from slopewise import nn
+        >>> nn.from_torch(torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU()))
+        Imported(Dense(8), ReLU())
     """
     from slopewise.nn.pytorch.reading import read
 

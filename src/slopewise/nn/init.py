@@ -1,6 +1,15 @@
 """How a layer's weights start. `init=` takes one of these, its name, or a function of (generator, shape).
 
 A unit's fan-in is the number of inputs that it sums. An input's fan-out is the number of units that read it.
+
+Examples:
+    >>> import numpy as np
+    >>> from slopewise import nn
+    >>> nn.Dense(32, init="he")
+    Dense(32, init='he')
+    >>> weights = nn.init.Orthogonal()(np.random.default_rng(0), (8, 4))
+    >>> np.allclose(weights.T @ weights, np.eye(4))
+    True
 """
 
 from __future__ import annotations
@@ -12,6 +21,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
 from slopewise.errors import check_number
 from slopewise.files.parts import Part
 
@@ -61,9 +71,14 @@ class LeCun(Scheme):
         return generator.normal(0, math.sqrt(1 / _fan_in(shape)), shape)
 
 
+@documented()
 @dataclass(frozen=True)
 class Orthogonal(Scheme):
-    """`factor` times a random (fan-in, units) matrix with orthonormal columns, or rows if those are fewer."""
+    """A random (fan-in, units) matrix with orthonormal columns, or rows if those are fewer.
+
+    Args:
+        factor: What it is multiplied by.
+    """
 
     factor: float = 1.0
 
@@ -90,9 +105,14 @@ class Dirac(Scheme):
         return weights
 
 
+@documented()
 @dataclass(frozen=True)
 class Normal(Scheme):
-    """Normal around 0, whatever the layer's size."""
+    """Normal around 0, whatever the layer's size.
+
+    Args:
+        deviation: The standard deviation.
+    """
 
     deviation: float = 0.05
 
@@ -103,9 +123,14 @@ class Normal(Scheme):
         return generator.normal(0, self.deviation, shape)
 
 
+@documented()
 @dataclass(frozen=True)
 class Uniform(Scheme):
-    """Uniform between -limit and limit, whatever the layer's size."""
+    """Uniform between -limit and limit, whatever the layer's size.
+
+    Args:
+        limit: The largest size of a weight.
+    """
 
     limit: float = 0.05
 

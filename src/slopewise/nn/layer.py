@@ -8,6 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Self
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import Shape
 from slopewise.errors import check_whole
@@ -58,11 +60,16 @@ class Layer(Part, ABC):
         return self
 
     @abstractmethod
+    @documented()
     def forward(self, scope: Scope, x: Value) -> Recorded:
         """Record the output, and return it with the function that maps its gradient to the gradient of `x`.
 
         That function also records the gradients of the layer's parameters, after the gradient of `x`: an update
         can then overwrite the weights as soon as their gradient is complete.
+
+        Args:
+            scope: The layer's place in the network, which holds its parameters.
+            x: The input, with four axes: (rows, height, width, channels).
         """
 
     def apply(self, scope: Scope, x: Value) -> Recorded:
@@ -94,18 +101,22 @@ class Layer(Part, ABC):
         )
         return tape
 
+    @documented(LAYER)
     def parameters(self, input_shape: int | Sequence[int]) -> dict[str, Parameter]:
         """Those that it has for examples of this shape, by the names of `get_weights`."""
         return self._tape(input_shape).parameters
 
+    @documented(LAYER)
     def count_outputs(self, input_shape: int | Sequence[int]) -> int:
         """How many values it makes of one example of this shape."""
         return self._tape(input_shape).lines[-1].shape.size
 
+    @documented(LAYER)
     def count_parameters(self, input_shape: int | Sequence[int]) -> int:
-        """The number of learned values, for examples of shape (features,) or (height, width[, channels])."""
+        """How many learned values it has, for examples of this shape."""
         return sum(line.parameters for line in self._tape(input_shape).lines)
 
+    @documented(LAYER)
     def summary(self, input_shape: int | Sequence[int]) -> str:
         """A table of each layer's name, output shape and parameter count."""
         lines = self._tape(input_shape).lines

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import CHANNELS, PIXELS, ROWS, Concatenate
@@ -13,12 +15,16 @@ from slopewise.nn.layer import Layer, Recorded
 from slopewise.nn.scope import Scope, Tape, filled
 
 
+@documented(LAYER)
 @dataclass(frozen=True, repr=False)
 class BatchNorm(Layer):
     """scale (x - mean) / sqrt(variance + epsilon) + shift, for each feature or channel.
 
-    Training uses the batch's mean and variance. Prediction uses running ones, which move by `momentum` towards
-    each batch's. An `initial_scale` of 0 starts a residual block as the identity.
+    Training uses the batch's mean and variance. Prediction uses running ones.
+
+    Args:
+        momentum: The share of the way that the running values move towards each batch's.
+        initial_scale: What the scale starts at. 0 starts a residual block as the identity.
     """
 
     momentum: float = 0.1
@@ -68,6 +74,7 @@ class BatchNorm(Layer):
         return centred * factor + shift, backward
 
 
+@documented(LAYER)
 @dataclass(frozen=True, repr=False)
 class LayerNorm(Layer):
     """scale (x - mean) / sqrt(variance + epsilon) + shift, where the mean and variance are over one token's channels.
@@ -106,9 +113,14 @@ class LayerNorm(Layer):
         return normal * scale + shift, backward
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class Scale(Layer):
-    """Multiplies each channel by a learned number, which starts at `initial`."""
+    """Multiplies each channel by a learned number.
+
+    Args:
+        initial: What each starts at.
+    """
 
     initial: float = 1.0
 

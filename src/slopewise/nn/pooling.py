@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import POOL
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import PIXELS, Shape, Window
@@ -31,9 +33,10 @@ class _Pool(Layer):
         return window_on(shape, self.size, self.stride or self.size, self.padding)
 
 
+@documented(POOL)
 @dataclass(frozen=True, repr=False)
 class MaxPool(_Pool):
-    """Each window's maximum, by channel. `stride` is `size` unless given. Of equal maxima, the first counts."""
+    """Each window's maximum, by channel. Of equal maxima, the first counts."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         window = self.window_for(x.shape)
@@ -41,9 +44,10 @@ class MaxPool(_Pool):
         return y, lambda gradient: record.pool_gradient(gradient, choice, window, x.shape)
 
 
+@documented(POOL)
 @dataclass(frozen=True, repr=False)
 class AvgPool(_Pool):
-    """Each window's mean, by channel. `stride` is `size` unless given. Padding counts as zeros."""
+    """Each window's mean, by channel. Padding counts as zeros."""
 
     def forward(self, scope: Scope, x: Value) -> Recorded:
         window = self.window_for(x.shape)

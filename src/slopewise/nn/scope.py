@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import Shape, matrix
 from slopewise.errors import check_choice, is_auto
@@ -141,13 +142,20 @@ class Tape:
         return record.uniform(record.feed("key", dtype="int32"), self.streams, shape, first)
 
 
+@documented()
 @dataclass(frozen=True)
 class Scope:
-    """One layer's place in the network being recorded."""
+    """One layer's place in the network being recorded. A layer's `forward` gets one, and never makes one.
+
+    Args:
+        tape: All that this pass through the network has recorded.
+        path: The layer's name, such as "network.0".
+        gain: How much the next activation shrinks its input. Initial weights make up for it.
+    """
 
     tape: Tape
     path: str = ""
-    gain: float = 1.0  # how much the next activation shrinks its input; initial weights make up for it
+    gain: float = 1.0
 
     def child(self, name: object, gain: float = 1.0) -> Scope:
         return replace(self, path=self.name(str(name)), gain=gain)
@@ -163,6 +171,7 @@ class Scope:
     def mode(self) -> Mode:
         return "predict" if self.is_frozen else self.tape.mode
 
+    @documented()
     def parameter(
         self,
         name: str,
@@ -171,9 +180,15 @@ class Scope:
         role: Literal["weight", "offset", "statistic"] = "weight",
         is_one_row: bool = False,
     ) -> Value:
-        """An array of this layer, as a matrix with the same last axis. Only a "weight" is penalised.
+        """An array of this layer, as a matrix with the same last axis.
 
-        With "auto", it starts so that it keeps the size of a signal through this layer and its activation.
+        Args:
+            name: What `get_weights` calls it, after the layer's own name.
+            shape: Its shape there.
+            initializer: How it starts: a part from `nn.init`, its name, or a function of (generator, shape). "auto"
+                keeps the size of a signal through this layer and its activation.
+            role: A "weight" is learned and penalised, an "offset" is only learned, and a "statistic" is neither.
+            is_one_row: Whether the matrix has all of its values in one row.
         """
         check_choice("role", role, ("weight", "offset", "statistic"))
         if is_auto(initializer):
@@ -189,8 +204,14 @@ class Scope:
         """The parameter "weight"."""
         return self.parameter("weight", shape, init)
 
+    @documented()
     def gradient(self, name: str, value: Value) -> None:
-        """Record the gradient of one of this layer's parameters, summed over the batch."""
+        """Record the gradient of one of this layer's parameters, summed over the batch.
+
+        Args:
+            name: That which `parameter` was given.
+            value: The gradient, of the shape that `parameter` returned.
+        """
         parameter = self.tape.parameters.get(self.name(name))
         if parameter is None or self.is_frozen:
             return

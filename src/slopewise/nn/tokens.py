@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LAYER
 from slopewise.engine.program import Value, record
 from slopewise.engine.program.operations import CHANNELS, ROWS, matrix
 from slopewise.engine.program.values import as_number, constant
@@ -21,11 +23,17 @@ class _OfSequences(Layer):
     takes_sequences = True
 
 
+@documented(LAYER)
 @dataclass(frozen=True, repr=False)
 class Embedding(_OfSequences, Weighted):
-    """(steps,) of whole numbers below `tokens` -> (steps, size): a learned vector for each.
+    """(steps,) of whole numbers -> (steps, size): a learned vector for each.
 
-    Steps that hold the number `padding` are hidden from all later attention, and from `GlobalAvgPool`.
+    Args:
+        tokens: How many different tokens there are. Their numbers run from 0 to below this.
+        size: How many values each vector has.
+        padding: The number that marks padding. Steps that hold it are hidden from all later attention, and from
+            `GlobalAvgPool`.
+        init: How the vectors start, as in `Dense`. "auto" is uniform, with the variance 1.
     """
 
     tokens: int
@@ -57,11 +65,15 @@ class Embedding(_OfSequences, Weighted):
         return record.lookup(x, vectors), backward
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class Masking(_OfSequences):
-    """Marks as padding each step whose channels all hold `value`, as `Embedding` does for its `padding`.
+    """Marks some steps as padding, as `Embedding` does for its `padding`.
 
     A network that begins with it gets its inputs unscaled.
+
+    Args:
+        value: A step is padding if all of its channels hold this.
     """
 
     value: float = 0.0

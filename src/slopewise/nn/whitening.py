@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.program import Value, record
 from slopewise.errors import check_whole
 from slopewise.nn.layer import InputShapeError, Layer, Recorded
@@ -17,12 +18,18 @@ LEAST_VARIANCE = 5e-4  # is added to each direction's, so that one that holds on
 MEASURED_VALUES = 2**23  # of all the patches together
 
 
+@documented()
 @dataclass(frozen=True, repr=False)
 class Whitening(Layer):
     """A fixed convolution onto the patches' main `directions`, each scaled to a variance of 1; and their negatives.
 
     Neighbouring pixels are nearly alike, which makes the first layers slow to learn. As a network's first layer, it
     is measured from the training images. The negatives keep what a ReLU after it would cut off.
+
+    Args:
+        directions: How many are kept, up to the values in a patch. The output has twice as many channels.
+        size: A patch's side, in pixels.
+        stride: How many pixels lie from one patch to the next.
     """
 
     directions: int

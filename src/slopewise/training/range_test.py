@@ -21,7 +21,21 @@ LEVEL = 0.1  # until the loss has done this share of its fall, it counts as leve
 
 @dataclass(frozen=True, eq=False)
 class RangeTest(Part):
-    """The smoothed training `losses` at each of the `rates`. The `suggestion` lies midway along their fall."""
+    """What `find_learning_rate` returns, and `plot.range_test` draws.
+
+    Attributes:
+        rates: The learning rate of each step, up to where the loss diverged.
+        losses: The smoothed training loss at each.
+        suggestion: The rate that lies midway along their fall.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> found = sw.find_learning_rate(sw.NetworkClassifier(network=sw.zoo.mlp(16, 16), random_state=0), X, y)
+        >>> bool(found.rates[0] < found.suggestion < found.rates[-1])
+        True
+    """
 
     rates: np.ndarray
     losses: np.ndarray

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from slopewise.docstrings.composing import documented
+
 FLAT = 0.005  # an activation with a smaller slope passes next to nothing back
 
 
@@ -15,12 +17,19 @@ def root_mean_square(array: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(array, dtype=np.float64))))
 
 
+@documented()
 @dataclass(frozen=True, eq=False)
 class LayerTrace:
-    """One layer's `output` for each row, and the derivatives of the mean loss if the targets were given.
+    """One layer's values for each row, and the derivatives of the mean loss if the targets were given.
 
-    `delta` is the derivative by the output, and `gradients` are those by the layer's parameters. An activation also
-    has its `slope`.
+    Attributes:
+        kind: The name of the layer's class.
+        output: (rows, features), (rows, steps, channels) or (rows, height, width, channels).
+        delta: The derivative of the mean loss by that output. So it holds a factor of 1 / rows.
+        gradients: The derivatives by the layer's parameters, such as "weight" and "bias".
+        slope: An activation's derivative; or None for another layer. It is flat where that is under 0.005.
+        dead: ...
+        flat: ...
     """
 
     kind: str
@@ -46,7 +55,22 @@ class LayerTrace:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trace(Mapping[str, LayerTrace]):
-    """Each layer's trace by its name, in the order in which they end. `loss` is the mean loss, without the penalty."""
+    """What a network's `trace` returns: each layer's values by its name, in the order in which the layers end.
+
+    Attributes:
+        layers: The same as a plain dict. Each value is a `LayerTrace`, with its `output`, `delta` and `gradients`.
+        loss: The mean loss, without the penalty; or None if no targets were given.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> trace = sw.NetworkClassifier(network=sw.zoo.mlp(16, 16)).initialize(X, y).trace(X, y)
+        >>> list(trace)
+        ['network.0', 'network.1', 'network.2', 'network.3', 'output']
+        >>> trace["network.0"].output.shape, trace["network.0"].gradients["weight"].shape
+        ((150, 16), (4, 16))
+    """
 
     layers: dict[str, LayerTrace]
     loss: float | None = None

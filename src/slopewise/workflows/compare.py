@@ -11,6 +11,8 @@ from slopewise.assessment.result import Result
 from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import TRAINING
 from slopewise.engine.formulas.losses import Loss
 from slopewise.errors import collecting
 from slopewise.families.registry import FAMILIES
@@ -25,6 +27,7 @@ from slopewise.workflows.outputs import as_path
 from slopewise.workflows.sources import ByColumn, Name, Names, Reading, Source, names_in
 
 
+@documented(TRAINING)
 def compare(
     data: UserData,
     *,
@@ -71,21 +74,24 @@ def compare(
 ) -> Result:
     """Try a linear rule, a kernel machine, trees and a network on the same folds, and blend them.
 
-    The result's `comparison` has a row for each, and its `model` is the blend, fitted on all rows.
+    Args:
+        rivals: Unfitted estimators of your own, as a dict by name. They are scored on the same folds, and are not
+            blended.
+        seconds: ... A rival takes as long as it takes.
+        weights: Another name for `picture_model`, as on the command line.
+        folds: ... Unless given, as many as `AutoClassifier` would take.
 
-    - `families`: try only these, of "linear", "kernel", "trees" and "network".
-    - `rivals`: unfitted estimators of your own, by name. They are scored on the same folds, and are not blended.
-    - `seconds`: a time budget for the families. A rival takes as long as it takes.
+    Returns:
+        A `Result`, whose `comparison` has a row for each, and whose `model` is the blend, fitted on all rows.
 
-    The rest mean what they do in `train`.
-
-    >>> import slopewise as sw
-    >>> from sklearn.datasets import load_diabetes
-    >>> from sklearn.neighbors import KNeighborsRegressor
-    >>> data = load_diabetes(return_X_y=True)
-    >>> result = sw.compare(data, families="linear", rivals={"nearest": KNeighborsRegressor(1)})
-    >>> result.comparison.tied[["linear", "nearest"]].to_dict()
-    {'linear': True, 'nearest': False}
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.neighbors import KNeighborsRegressor
+        >>> data = load_diabetes(return_X_y=True)
+        >>> result = sw.compare(data, families="linear", rivals={"nearest": KNeighborsRegressor(1)})
+        >>> result.comparison.tied[["linear", "nearest"]].to_dict()
+        {'linear': True, 'nearest': False}
     """
     shared = given_only(positive=positive, threshold=threshold, costs=costs, n_threads=n_threads)
     own = given_only(families=list(names_in(families)) or "auto", seconds=seconds, class_weight=class_weight)

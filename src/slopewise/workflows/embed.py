@@ -20,6 +20,8 @@ from slopewise.data.readers import images
 from slopewise.data.readers.picture_lists import holds_pictures
 from slopewise.data.readers.pictures import describe_failures
 from slopewise.data.schema.inference import guess_kind
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.meanings import OPTIONS_OF_EMBED
 from slopewise.errors import counted, notify, quietly
 from slopewise.host.writing import PathLike, replacing
 from slopewise.workflows.outputs import as_path, check_outputs, file_of
@@ -27,6 +29,7 @@ from slopewise.workflows.sources import Name, Reading, Source
 from slopewise.zoo import configs, hub
 
 
+@documented(OPTIONS_OF_EMBED)
 def embed(
     data: UserData,
     *,
@@ -39,15 +42,22 @@ def embed(
     skip_rows: int | None = None,
     skip_bad: bool = False,
 ) -> np.ndarray:
-    """A pretrained network's features of some texts or pictures: (rows, features) of float32, in their order.
+    """A pretrained network's features of some texts or pictures. It needs no labels.
 
-    - `data`: a list of texts or of pictures, an array of images, a folder of them, or a table.
-    - `weights`: a Hugging Face name or a folder. Whether it is for text or for pictures decides how `data` is read.
-    - `column`: the table's column of texts, or of paths, if it has more than one that could be.
-    - `out`: a .npy file for the array, or a CSV file, which also names each picture.
-    - `skip_bad`: give NaN for a picture that cannot be read, as for a gap, and do not refuse it.
+    Args:
+        data: A list of texts or of pictures, an array of images, a folder of them, or a table.
+        weights: ... Which of the two it is for decides how `data` is read.
+        out: Write the array to this .npy file; or to a CSV file, which also names each picture.
 
-    The rest mean what they do in `train`.
+    Returns:
+        An array of float32, of shape (rows, features), in the order of the data. A gap's row is NaN.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> texts = ["The parcel came late.", "It works well."]
+        >>> features = sw.embed(texts, weights="sentence-transformers/all-MiniLM-L6-v2")
+        >>> len(features), features.dtype.name
+        (2, 'float32')
     """
     path = as_path(out)
     is_text_model = _is_text_model(str(weights))

@@ -8,6 +8,8 @@ from slopewise.assessment.result import Result
 from slopewise.data.encoding.targets import Costs
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import OF_FITTED
 from slopewise.errors import collecting, is_auto
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
@@ -19,6 +21,7 @@ from slopewise.workflows.scoring import Scored, introduce
 from slopewise.workflows.sources import ByColumn, Name, Names, Reading, names_in
 
 
+@documented(OF_FITTED)
 def evaluate(
     model: FittedModel,
     data: UserData,
@@ -48,21 +51,19 @@ def evaluate(
 ) -> Result:
     """Score a model on labelled data. A notice says so if it was trained on these rows.
 
-    - `model`: a fitted estimator, ours or another library's, or a model's file.
-    - `target`: the column of true values, if it is not the one that the model was trained for.
-    - `time`, `group`: a column that says which rows go together, for the scores' intervals.
-    - `threshold`: "auto" chooses it on these rows, and the result's `model` has it.
-    - `sample_weight`, `exposure`: by default, the columns that the model was trained with.
-    - `device`: where a model that is given by its file runs.
+    Args:
+        threshold: ... It is then chosen on these rows, and the result's `model` has it.
 
-    The rest mean what they do in `train`.
+    Returns:
+        A `Result`, with the `scores` and the `predictions` of these rows.
 
-    >>> import slopewise as sw
-    >>> from sklearn.datasets import load_diabetes
-    >>> X, y = load_diabetes(return_X_y=True)
-    >>> model = sw.LinearRegressor().fit(X[:300], y[:300])
-    >>> float(sw.evaluate(model, (X[300:], y[300:])).scores.loc["r2", "value"].round(1))
-    0.5
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> model = sw.LinearRegressor().fit(X[:300], y[:300])
+        >>> bool(sw.evaluate(model, (X[300:], y[300:])).scores.loc["r2", "value"] > 0.4)
+        True
     """
     reading = Reading(
         spellings=Spellings(decimal, date_format, missing, not_missing),

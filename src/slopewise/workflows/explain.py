@@ -28,6 +28,8 @@ from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.spelling import key_of
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import OF_FITTED
 from slopewise.errors import collecting, counted, notify, quietly, suggestion
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
@@ -48,6 +50,7 @@ SHOWN_EFFECTS = 5
 FOLDED_ROWS = 50_000  # with more, two copies of the model explain its training rows
 
 
+@documented(OF_FITTED)
 def explain(
     model: FittedModel,
     data: UserData,
@@ -80,20 +83,24 @@ def explain(
     The rows that `train` fitted the model to are each explained by a copy that never saw them. The data needs no
     target; without one, a column's importance is how far it moves the predictions.
 
-    - `label`: the class, or one of several targets, to explain. The default is the positive class of two, and each
-      row's own predicted class of more.
-    - `background`: rows that the contributions are measured against. The default is up to 100 of the data's own.
-    - `row`: the rows to give reasons for: their numbers in a file, or their labels in a frame's index.
-    - `out`: a CSV file for every row, ranked, with its reasons and contributions.
+    Args:
+        label: ... Unless given, the positive class of two, and each row's own predicted class of more.
+        background: ... It takes what `data` takes, and up to 1,000 of its rows are used.
+        row: The row to give reasons for, or a list of them: numbers in a file, or labels in a frame's index. Unless
+            given, the first five of the ranking.
+        out: Write every row to this CSV file, ranked, with its reasons and contributions.
+        scoring: ... Importances are measured by it.
 
-    The rest mean what they do in `train` and `evaluate`.
+    Returns:
+        An `Explanation`, with the `importances`, `effects`, `contributions` and `reasons`.
 
-    >>> import slopewise as sw
-    >>> from sklearn.datasets import load_diabetes
-    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> why = sw.explain(sw.LinearRegressor().fit(X[:300], y[:300]), (X[300:], y[300:]))
-    >>> sorted(why.importances.index[:2])
-    ['bmi', 's5']
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> why = sw.explain(sw.LinearRegressor().fit(X[:300], y[:300]), (X[300:], y[300:]))
+        >>> sorted(why.importances.index[:2])
+        ['bmi', 's5']
     """
     reading = Reading(
         spellings=Spellings(decimal, date_format, missing, not_missing),

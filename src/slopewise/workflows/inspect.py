@@ -23,6 +23,9 @@ from slopewise.data.readers.pictures import choose_size
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.schema.inference import guess_kind
 from slopewise.data.schema.schema import Schema
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.meanings import OPTIONS_OF_INSPECT
+from slopewise.docstrings.workflows import KEYWORDS
 from slopewise.errors import collecting, quietly
 from slopewise.estimator.base import Estimator
 from slopewise.estimator.model import Model
@@ -44,6 +47,7 @@ LISTED_CLASSES = 30
 MOST_CHARACTERS = 100
 
 
+@documented(KEYWORDS, OPTIONS_OF_INSPECT)
 def inspect(
     data_or_model: UserData,
     *,
@@ -62,15 +66,20 @@ def inspect(
 ) -> Inspection:
     """How some data is understood, or what a model holds.
 
-    It takes whatever `train` takes as data, or a fitted model or its file. The options mean what they do there.
+    Args:
+        data_or_model: Whatever `train` takes as data; or a fitted model, or its file.
 
-    >>> import pandas as pd
-    >>> import slopewise as sw
-    >>> sw.inspect(pd.DataFrame({"price": ["$1.50", "$2", "n/a"], "day": ["2024-05-01", "2024-05-02", ""]}))
-    the data: 3 rows; columns: 1 number, 1 date
-      column  kind    gaps  values                    why
-      price   number  1     1.5 to 2, mean 1.75       its cells are numbers
-      day     date    1     2024-05-01 to 2024-05-02  its cells are dates
+    Returns:
+        An `Inspection`, whose `table` has a row for each column, class or fact.
+
+    Examples:
+        >>> import pandas as pd
+        >>> import slopewise as sw
+        >>> sw.inspect(pd.DataFrame({"price": ["$1.50", "$2", "n/a"], "day": ["2024-05-01", "2024-05-02", ""]}))
+        the data: 3 rows; columns: 1 number, 1 date
+          column  kind    gaps  values                    why
+          price   number  1     1.5 to 2, mean 1.75       its cells are numbers
+          day     date    1     2024-05-01 to 2024-05-02  its cells are dates
     """
     path = file_of(data_or_model)
     with collecting() as collected:

@@ -19,6 +19,8 @@ from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.pictures import decode_all, describe_failures
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.surprises import Tally, added_up
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import OF_FITTED
 from slopewise.errors import counted, is_auto, notify
 from slopewise.families.crf.estimator import ChainCRF
 from slopewise.host.writing import PathLike
@@ -45,6 +47,7 @@ class _Batch(NamedTuple):
         return _Batch(inputs, copied, self.index[rows], None if self.exposure is None else self.exposure[rows])
 
 
+@documented(OF_FITTED)
 def predict(
     model: FittedModel,
     data: UserData,
@@ -66,23 +69,25 @@ def predict(
     skip_bad: bool = False,
     device: str = "cpu",
 ) -> pd.DataFrame:
-    """A frame with the data's index: its identifiers, the `prediction`, and each class's `probability_<label>`.
+    """A model's predictions for some rows, beside their identifiers.
 
-    - `model`: a fitted estimator, ours or another library's, or a model's file.
-    - `data`: a table's file, a folder of images, a frame, an array or a list of pictures.
-    - `keep`: more columns to copy from the data.
-    - `interval`: for regression, a level such as 0.9. It adds `low` and `high`.
-    - `exposure`: for a model of rates, a column or numbers. The default is the column that it was trained with;
-      where the data lacks that, the predictions are rates.
-    - `out`: a CSV file to write the same to.
+    Args:
+        data: A table's file, a folder of images, a frame, an array or a list of pictures.
+        interval: ... It adds the columns `low` and `high`.
+        out: Write the same to this CSV file.
+        threshold: The probability from which the positive class is predicted. Unless given, the model's own.
+        exposure: ... Where the data lacks that, the predictions are rates.
 
-    The rest mean what they do in `train`.
+    Returns:
+        A frame with the data's index. It has the identifiers, or each picture's `path`; then `prediction`, and each
+        class's `probability_<label>`. Several targets each get a `prediction_<target>`.
 
-    >>> import slopewise as sw
-    >>> from sklearn.datasets import load_iris
-    >>> X, y = load_iris(return_X_y=True, as_frame=True)
-    >>> list(sw.predict(sw.LinearClassifier().fit(X, y), X))
-    ['prediction', 'probability_0', 'probability_1', 'probability_2']
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> list(sw.predict(sw.LinearClassifier().fit(X, y), X))
+        ['prediction', 'probability_0', 'probability_1', 'probability_2']
     """
     reading = Reading(
         spellings=Spellings(decimal, date_format, missing, not_missing),

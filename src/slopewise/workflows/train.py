@@ -15,6 +15,8 @@ from slopewise.data.readers.formats import size_when_read
 from slopewise.data.readers.pictures import choose_size
 from slopewise.data.readers.tables import Spellings
 from slopewise.data.schema.kinds.encoded import BEST_FOR_PICTURES
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import TRAIN
 from slopewise.engine.formulas.losses import Loss
 from slopewise.engine.formulas.optim import Optimizer
 from slopewise.engine.formulas.penalties import Penalty
@@ -35,6 +37,7 @@ FEW_PHOTOS = 500  # per class
 MOST_COPIED_BYTES = 2**26  # of a table that every rank holds whole
 
 
+@documented(TRAIN)
 def train(
     data: UserData,
     *,
@@ -124,32 +127,21 @@ def train(
 ) -> Result:
     """Train a model on all rows, and score the same recipe on rows that it never saw.
 
-    - `data`: a table's file, a folder of images, a frame, or `(X, y)`. `test` takes the same.
-    - `target`: the column to predict, or several. The default is the last.
-    - `model`: "network", "trees", "kernel", "linear", "auto" or any other name that `--model` takes; or an unfitted
-      estimator, ours or any that follows scikit-learn's rules, which is copied.
-    - `time`, `group`: a column by which later rows, or whole groups, are held out.
-    - `folds`: how many; 1 is a single holdout. By default the members of a network, or of trees, answer the rows
-      that each held out. Other models get 5 folds on a table of up to 5,000 rows, and otherwise 1.
-    - `threshold`, `costs`: "auto" chooses the threshold on held-out rows, for the `costs` of a "false_positive" and
-      a "false_negative", or else for `scoring`.
-    - `sample_weight`, `exposure`: a column, which is then no input, or a number for each row.
-    - `weights`, `text_model`: pretrained networks for pictures and for text, by a Hugging Face name or a folder.
-    - `by`: a column, or several, for whose segments the scores are also given.
-    - `quick_rivals`: whether a quick linear rule and quick trees are scored on the same rows.
-    - `out`, `report`, `out_of_fold`: files for the model, the page and the held-out predictions. None is written
-      unless it is named.
-    - `random_state`: the seed of the folds, and of a model of ours that has none of its own.
-    - `verbose`: show progress on standard error.
+    It prints nothing unless `verbose` is set, and writes no file unless one is named.
 
-    The rest are the options of `slopewise train`, which docs/workflows.md lists. Ctrl-C raises a `KeyboardInterrupt`
-    whose `model` is the best so far.
+    Many keywords, such as `epochs`, `n_trees` and `alpha`, go to the estimator, whose own docstring says more. Their
+    defaults leave them to its recipe, and one that the model does not take is refused. Where the default is "auto",
+    None turns it off.
 
-    >>> import slopewise as sw
-    >>> from sklearn.datasets import load_wine
-    >>> result = sw.train(load_wine(return_X_y=True), model="linear", task="classification")
-    >>> bool(result.scores.loc["accuracy", "low"] > result.scores.loc["accuracy", "baseline"])
-    True
+    Returns:
+        A `Result`, with the `model`, its `scores` and the held-out `predictions`.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_wine
+        >>> result = sw.train(load_wine(return_X_y=True), model="linear", task="classification")
+        >>> bool(result.scores.loc["accuracy", "low"] > result.scores.loc["accuracy", "baseline"])
+        True
     """
     arguments = given_only(
         seconds=seconds,

@@ -1,15 +1,12 @@
-"""The architectures, from the multi-layer perceptron to DenseNet.
-
-Those made for ImageNet share three arguments. `width` multiplies every channel count. `small_images` swaps in a
-stem that does not shrink images of about 28 or 32 pixels away. `weights` is a safetensors file or a Hugging Face
-name with pretrained weights, in timm's or torchvision's layout.
-"""
+"""The architectures, from the multi-layer perceptron to DenseNet."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from os import PathLike
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import ZOO
 from slopewise.errors import check_number, check_whole
 from slopewise.nn import (
     Activation,
@@ -45,10 +42,21 @@ def _finish(layers: Sequence[Layer], weights: Weights, width: float, small_image
     return Pretrained(*layers, weights=str(weights))
 
 
+@documented(ZOO)
 def mlp(
     *widths: int, activation: Activation | str = "relu", batch_norm: bool = False, dropout: float = 0.0
 ) -> Sequential:
-    """Dense layers of these widths, each followed by the activation."""
+    """Dense layers, each followed by the activation.
+
+    Args:
+        *widths: How many units each has.
+        batch_norm: Whether batch norm comes before each activation, in the place of the bias.
+        dropout: The probability that training zeroes a value after each activation.
+
+    Examples:
+        >>> zoo.mlp(64, 32, activation="tanh")
+        Sequential(Dense(64), Tanh(), Dense(32), Tanh())
+    """
     activation = Activation.resolve(activation, "activation")
     after: list[Layer] = [BatchNorm(), activation] if batch_norm else [activation]
     if dropout:
@@ -56,8 +64,17 @@ def mlp(
     return Sequential(*(layer for width in widths for layer in (Dense(width, bias=not batch_norm), *after)))
 
 
+@documented(ZOO)
 def lenet5(*, activation: Activation | str = "relu", pooling: str = "max") -> Sequential:
-    """LeNet-5, for 28x28 images. The network of 1998 had `activation="tanh"` and `pooling="average"`."""
+    """LeNet-5, for 28x28 images. The network of 1998 had `activation="tanh"` and `pooling="average"`.
+
+    Args:
+        pooling: "max" or "average".
+
+    Examples:
+        >>> zoo.lenet5().count_parameters((28, 28))
+        60856
+    """
     if pooling not in ("max", "average"):
         raise ValueError(f"pooling must be 'max' or 'average', not {pooling!r}.")
     sigma = Activation.resolve(activation, "activation")
@@ -68,8 +85,14 @@ def lenet5(*, activation: Activation | str = "relu", pooling: str = "max") -> Se
     )  # fmt: skip
 
 
+@documented(ZOO)
 def alexnet(*, width: float = 1.0, small_images: bool = False, weights: Weights = None) -> Sequential:
-    """AlexNet, as in torchvision."""
+    """AlexNet, as in torchvision, for 224x224 images.
+
+    Examples:
+        >>> zoo.alexnet(width=0.25, small_images=True).count_outputs((32, 32, 3))
+        1024
+    """
     wide = _widener(width)
     stem = Conv2d(wide(64), 3, padding=1) if small_images else Conv2d(wide(64), 11, stride=4, padding=2)
     pool = MaxPool(3, stride=2)
@@ -89,31 +112,55 @@ def _vgg(depths: Sequence[int], batch_norm: bool, width: float, small_images: bo
     return _finish(layers, weights, width, small_images)
 
 
+@documented(ZOO)
 def vgg11(
     *, batch_norm: bool = False, width: float = 1.0, small_images: bool = False, weights: Weights = None
 ) -> Sequential:
-    """VGG with 8 convolutions."""
+    """VGG with 8 convolutions, for 224x224 images.
+
+    Examples:
+        >>> zoo.vgg11().count_outputs((224, 224, 3))
+        4096
+    """
     return _vgg((1, 1, 2, 2, 2), batch_norm, width, small_images, weights)
 
 
+@documented(ZOO)
 def vgg13(
     *, batch_norm: bool = False, width: float = 1.0, small_images: bool = False, weights: Weights = None
 ) -> Sequential:
-    """VGG with 10 convolutions."""
+    """VGG with 10 convolutions, for 224x224 images.
+
+    Examples:
+        >>> zoo.vgg13(batch_norm=True).count_outputs((224, 224, 3))
+        4096
+    """
     return _vgg((2, 2, 2, 2, 2), batch_norm, width, small_images, weights)
 
 
+@documented(ZOO)
 def vgg16(
     *, batch_norm: bool = False, width: float = 1.0, small_images: bool = False, weights: Weights = None
 ) -> Sequential:
-    """VGG with 13 convolutions."""
+    """VGG with 13 convolutions, for 224x224 images.
+
+    Examples:
+        >>> zoo.vgg16(width=0.25, small_images=True).count_outputs((32, 32, 3))
+        1024
+    """
     return _vgg((2, 2, 3, 3, 3), batch_norm, width, small_images, weights)
 
 
+@documented(ZOO)
 def vgg19(
     *, batch_norm: bool = False, width: float = 1.0, small_images: bool = False, weights: Weights = None
 ) -> Sequential:
-    """VGG with 16 convolutions."""
+    """VGG with 16 convolutions, for 224x224 images.
+
+    Examples:
+        >>> zoo.vgg19(width=0.5).count_outputs((224, 224, 3))
+        2048
+    """
     return _vgg((2, 2, 4, 4, 4), batch_norm, width, small_images, weights)
 
 
@@ -149,23 +196,48 @@ def _resnet(depths: Sequence[int], bottleneck: bool, width: float, small_images:
     return _finish(layers, weights, width, small_images)
 
 
+@documented(ZOO)
 def resnet18(*, width: float = 1.0, small_images: bool = False, weights: Weights = None) -> Sequential:
-    """ResNet-18. Like each ResNet here, its layers are the stem, the stages, and global pooling."""
+    """ResNet-18, for 224x224 images. Like each ResNet here, its layers are the stem, the stages, and global pooling.
+
+    Examples:
+        >>> zoo.resnet18().count_parameters((224, 224, 3))
+        11176512
+        >>> phi = zoo.resnet18(weights="timm/resnet18.a1_in1k")  # it is downloaded when a fit needs it
+    """
     return _resnet((2, 2, 2, 2), False, width, small_images, weights)
 
 
+@documented(ZOO)
 def resnet34(*, width: float = 1.0, small_images: bool = False, weights: Weights = None) -> Sequential:
-    """ResNet-34."""
+    """ResNet-34, for 224x224 images.
+
+    Examples:
+        >>> zoo.resnet34(width=0.5, small_images=True).count_outputs((32, 32, 3))
+        256
+    """
     return _resnet((3, 4, 6, 3), False, width, small_images, weights)
 
 
+@documented(ZOO)
 def resnet50(*, width: float = 1.0, small_images: bool = False, weights: Weights = None) -> Sequential:
-    """ResNet-50, with the stride in each bottleneck's 3x3 convolution."""
+    """ResNet-50, for 224x224 images, with the stride in each bottleneck's 3x3 convolution.
+
+    Examples:
+        >>> zoo.resnet50().count_outputs((224, 224, 3))
+        2048
+    """
     return _resnet((3, 4, 6, 3), True, width, small_images, weights)
 
 
+@documented(ZOO)
 def resnet20(*, width: float = 1.0) -> Sequential:
-    """The ResNet for 32x32 images, with 1x1 convolutions as the shortcuts that change shape."""
+    """The ResNet for 32x32 images, with 1x1 convolutions as the shortcuts that change shape.
+
+    Examples:
+        >>> zoo.resnet20().count_outputs((32, 32, 3))
+        64
+    """
     widths = list(map(_widener(width), (16, 32, 64)))
     return Sequential(Sequential(*_stem(widths[0], True)), *_residual_stages(widths, (3, 3, 3), False))
 
@@ -185,15 +257,31 @@ def _dense_blocks(growth: int, depths: Sequence[int]) -> list[Layer]:
     return [*layers, Sequential(BatchNorm(), ReLU(), GlobalAvgPool())]
 
 
+@documented(ZOO)
 def densenet121(*, width: float = 1.0, small_images: bool = False, weights: Weights = None) -> Sequential:
-    """DenseNet-121."""
+    """DenseNet-121, for 224x224 images.
+
+    Examples:
+        >>> zoo.densenet121().count_outputs((224, 224, 3))
+        1024
+    """
     growth = _widener(width)(32)
     layers = [Sequential(*_stem(2 * growth, small_images)), *_dense_blocks(growth, (6, 12, 24, 16))]
     return _finish(layers, weights, width, small_images)
 
 
+@documented(ZOO)
 def densenet_bc(*, depth: int = 100, growth: int = 12) -> Sequential:
-    """DenseNet with bottlenecks and compression, for 32x32 images. `depth` is 6 n + 4, for n layers a block."""
+    """DenseNet with bottlenecks and compression, for 32x32 images.
+
+    Args:
+        depth: 6 n + 4, for n layers in each of the three blocks.
+        growth: How many channels each layer adds.
+
+    Examples:
+        >>> zoo.densenet_bc(depth=40).count_outputs((32, 32, 3))
+        132
+    """
     check_whole("growth", growth)
     check_whole("depth", depth, 10)
     if depth % 6 != 4:

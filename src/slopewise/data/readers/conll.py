@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from slopewise.data.readers.formats import read_text
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import READER
 from slopewise.host.writing import PathLike
 
 Sentence = list[tuple[str, ...]]
@@ -47,11 +49,23 @@ def split_labels(sentences: Sequence[Sentence]) -> tuple[list[Sentence], list[li
     return [[row[:-1] for row in each] for each in sentences], [[row[-1] for row in each] for each in sentences]
 
 
+@documented(READER)
 def read_conll(path: PathLike, *, encoding: str | None = None) -> tuple[list[Sentence], list[list[str]]]:
-    """The sentences of a CoNLL file and their labels, for `ChainCRF(template="words")`.
+    r"""The sentences of a CoNLL file and their labels, for `ChainCRF(template="words")`.
 
-    Each line is a token: its word, any other columns, and last its label. An empty line ends a sentence.
-    `encoding` is as in `read_table`.
+    Args:
+        path: The file. Each line is a token: its word, any other columns, and last its label. An empty line ends a
+            sentence.
+
+    Returns:
+        A list of sentences, whose tokens are tuples of their columns; and for each, a list of its labels.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from pathlib import Path
+        >>> _ = Path("chunks.txt").write_text("the DT B-NP\ncat NN I-NP\n")
+        >>> sw.read_conll("chunks.txt")
+        ([[('the', 'DT'), ('cat', 'NN')]], [['B-NP', 'I-NP']])
     """
     sentences = read_columns(path, encoding)
     if len(sentences[0][0]) < 2:

@@ -28,6 +28,8 @@ from slopewise.data.readers.pictures import (
 )
 from slopewise.data.readers.streams import CHUNK_NUMBERS, LEAST_MAPPED_BYTES, Stream
 from slopewise.data.readers.tables import find_column, read_cells, read_table
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import READER
 from slopewise.errors import check_choice, notify
 from slopewise.host.writing import PathLike
 
@@ -40,6 +42,7 @@ class ImageSet(NamedTuple):
     labels: Any  # an array, a frame of several targets, or None
 
 
+@documented(READER)
 def read_images(
     path: PathLike,
     *,
@@ -48,17 +51,33 @@ def read_images(
     target: str | list[str] | None = None,
     skip_bad: bool = False,
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Images of shape (n, height, width, channels), and their labels if there are any.
+    """Read a set of images, and their labels if there are any.
 
-    `path` is a folder with a folder per class; a table with a column of paths; an IDX file, or a folder of them;
-    or a .npy or .npz file. Pictures are turned upright, cropped centrally, resized and kept as uint8.
-    A set of 16-bit, signed or float pictures keeps its own values, as float32.
+    Pictures are turned upright, cropped centrally, resized and kept as uint8. A set of 16-bit, signed or float
+    pictures keeps its own values, as float32.
 
-    - `split`: "train", "val" or "test", where the data has such parts. The default is "train".
-    - `size`: a side, or (height, width). By default small pictures of one size keep it, and photos become 224.
-      Strips keep their proportions.
-    - `target`: the table's column of labels or numbers, or several. The default is its last other column.
-    - `skip_bad`: leave out pictures that cannot be read, with a notice, instead of refusing.
+    Args:
+        path: A folder with a folder for each class; a table with a column of paths; an IDX file, or a folder of them;
+            or a .npy or .npz file.
+        split: "train", "val" or "test", where the data has such parts. Unless given, "train".
+        size: A side in pixels, or (height, width). Unless given, small pictures of one size keep it, photos become
+            224, and strips keep their proportions.
+        target: The table's column of labels or numbers, or a list of several. Unless given, its last other column.
+        skip_bad: ... A notice counts them.
+
+    Returns:
+        An array of shape (rows, height, width, channels); and an array of the labels, or None.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from pathlib import Path
+        >>> from PIL import Image
+        >>> for colour in ("blue", "red"):
+        ...     Path("photos", colour).mkdir(parents=True)
+        ...     Image.new("RGB", (40, 30), colour).save(f"photos/{colour}/1.png")
+        >>> images, labels = sw.read_images("photos", size=16)
+        >>> images.shape, labels.tolist()
+        ((2, 16, 16, 3), ['blue', 'red'])
     """
     parts = find_images(path, target)
     if split is not None:

@@ -13,14 +13,30 @@ from slopewise.data.forms import UserData, is_sparse_frame
 from slopewise.data.readers.options import Spellings, TableOptions
 from slopewise.data.readers.streams import Stream, sample_rows
 from slopewise.data.readers.tables import find_column, read_chunks, typed_table
+from slopewise.docstrings.composing import documented
 from slopewise.host.writing import PathLike
 
 
+@documented()
 def scan_table(path: PathLike, target: str | Sequence[str], **options: UserData) -> tuple[Stream, UserData]:
     """X and y of a table that is too large for memory, for a network's `fit` and any model's `predict`.
 
-    y is the column `target`, or a frame of several. X stands for the other columns, and holds only a sample of
-    them. The options are those of `read_table`.
+    Args:
+        path: The table's file.
+        target: The name of the column to predict, or a list of several.
+        **options: Those of `read_table`.
+
+    Returns:
+        X, which stands for the other columns and holds only a sample of them; and y, a series or a frame of several.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> load_iris(as_frame=True).frame.to_csv("iris.csv", index=False)
+        >>> X, y = sw.scan_table("iris.csv", "target")
+        >>> model = sw.NetworkClassifier(network=sw.zoo.mlp(16, 16), epochs=20, random_state=0).fit(X, y)
+        >>> model.predict(X).shape
+        (150,)
     """
     of_values = {name: options.pop(name) for name in list(options) if name in vars(Spellings())}
     reading = TableOptions(spellings=Spellings(**of_values), **options)

@@ -22,6 +22,8 @@ from slopewise.data.readers.joining import join_chunks
 from slopewise.data.readers.options import Spellings, TableOptions
 from slopewise.data.readers.packing import PipeCopy, is_pipe
 from slopewise.data.readers.plain_types import typed_table
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.workflows import READER
 from slopewise.errors import counted, notify
 from slopewise.host.filters import each_under_lock, one_at_a_time
 from slopewise.host.memory import check_memory
@@ -32,6 +34,7 @@ __all__ = ["Spellings", "find_column", "read_cells", "read_chunks", "read_matrix
 BYTES_PER_TEXT = 20  # for a cell that is no number, besides its place in the frame
 
 
+@documented(READER)
 def read_table(
     path: PathLike,
     *,
@@ -44,19 +47,24 @@ def read_table(
     encoding: str | None = None,
     skip_rows: int | None = None,
 ) -> pd.DataFrame:
-    """Read separated text (compressed too), a workbook, Parquet, JSON, ARFF or LIBSVM.
+    r"""Read separated text (compressed too), a workbook, Parquet, JSON, ARFF or LIBSVM.
 
     A column becomes numbers or dates where all of its cells clearly are; otherwise it stays text, for a model's
-    schema to decide. The options are for what a file cannot show. Those about values also take a dict by column.
+    schema to decide. The options are for what a file cannot show.
 
-    - `sheet`: a workbook's sheet, by name or by number from 1. The default is the fullest.
-    - `header`: whether the first row names the columns. Without one they are `column_1`, `column_2` and so on.
-    - `skip_rows`: how many lines lie above the table. The default is to find it.
-    - `encoding`: such as "cp1250". The default is UTF-8 or UTF-16, or else Windows-1252 with a notice.
-    - `decimal`: "." or ",".
-    - `date_format`: as for `strptime`, such as "%d/%m/%Y".
-    - `missing`: a value, or a list of values, that stands for a gap.
-    - `not_missing`: the same for words that only look like a gap, such as "NA" for North America.
+    Args:
+        path: The file, or a pipe.
+        header: ... Without one they are `column_1`, `column_2` and so on.
+
+    Returns:
+        A pandas frame, without the file's titles, notes and totals.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from pathlib import Path
+        >>> _ = Path("air.csv").write_text("site;ozone\nnorth;1,5\nsouth;-200\neast;2,25\n")
+        >>> sw.read_table("air.csv", missing=-200)["ozone"].tolist()
+        [1.5, nan, 2.25]
     """
     spellings = Spellings(decimal, date_format, missing, not_missing)
     options = TableOptions(spellings=spellings, sheet=sheet, header=header, encoding=encoding, skip_rows=skip_rows)

@@ -13,6 +13,8 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import LOSS
 from slopewise.engine.formulas.functions import Array, Namespace, sigmoid, softplus
 from slopewise.errors import check_number
 from slopewise.files.parts import Part
@@ -53,6 +55,8 @@ class Loss(Part, ABC):
 
     Define `probability(xp, f)` too if the scores stand for probabilities, and `curvature(xp, f, y)`, the second
     derivative, if trees should take Newton steps.
+
+    `xp` is NumPy, or records the same functions. `f` and `y` have a row for each example, and a column for each output.
     """
 
     task: ClassVar[str | None] = None  # "classification", "regression", or None for either
@@ -92,12 +96,10 @@ class Loss(Part, ABC):
         return (low + high) / 2
 
 
+@documented(LOSS)
 @dataclass(frozen=True)
 class Logistic(Loss):
-    """log(1 + exp(-y f)). With more than two exclusive classes it becomes `Softmax`.
-
-    `label_smoothing` moves that share of each label's weight evenly onto all classes.
-    """
+    """log(1 + exp(-y f)). With more than two exclusive classes it becomes `Softmax`."""
 
     label_smoothing: float = 0.0
     task = "classification"
@@ -125,12 +127,10 @@ class Logistic(Loss):
         return np.log(positive / (1 - positive))
 
 
+@documented(LOSS)
 @dataclass(frozen=True)
 class Softmax(Loss):
-    """log(sum exp(f)) - f of the true class. With two classes, or several labels a row, it becomes `Logistic`.
-
-    `label_smoothing` moves that share of each label's weight evenly onto all classes.
-    """
+    """log(sum exp(f)) - f of the true class. With two classes, or several labels a row, it becomes `Logistic`."""
 
     label_smoothing: float = 0.0
     task = "classification"
@@ -225,9 +225,10 @@ class SquaredHinge(Loss):
         return (shares * y).sum(axis=0)
 
 
+@documented(LOSS)
 @dataclass(frozen=True)
 class Perceptron(Loss):
-    """max(0, margin - y f). A margin of 0 is Rosenblatt's rule."""
+    """max(0, margin - y f)."""
 
     margin: float = 1.0
     task = "classification"
@@ -279,9 +280,14 @@ class Absolute(Loss):
         return Kink(y, -1.0, 1.0)
 
 
+@documented()
 @dataclass(frozen=True)
 class Huber(Loss):
-    """r^2 / 2 for a residual r within `delta`, and delta (|r| - delta / 2) beyond it."""
+    """r^2 / 2 for a residual r within `delta`, and delta (|r| - delta / 2) beyond it.
+
+    Args:
+        delta: The size of residual from which the loss is linear, in the units of y.
+    """
 
     delta: float = 1.0
     task = "regression"
@@ -300,9 +306,14 @@ class Huber(Loss):
         return Kink(y, -self.delta, self.delta, 1.0)
 
 
+@documented()
 @dataclass(frozen=True)
 class Quantile(Loss):
-    """max(level r, (level - 1) r) for r = y - f: the pinball loss, whose minimiser is that quantile."""
+    """max(level r, (level - 1) r) for r = y - f: the pinball loss, whose minimiser is that quantile.
+
+    Args:
+        level: The share of targets that are to lie below the prediction, between 0 and 1.
+    """
 
     level: float = 0.5
     task = "regression"
@@ -370,11 +381,13 @@ class Poisson(LogLink):
     power = 1.0
 
 
+@documented()
 @dataclass(frozen=True)
 class Tweedie(LogLink):
     """m^(2-p) / (2-p) - y m^(1-p) / (1-p) for the mean m = exp(f), for amounts that are often exactly 0.
 
-    The `power` p runs from 1, which is `Poisson`, to 2, which is `Gamma`.
+    Args:
+        power: p. It runs from 1, which is `Poisson`, to 2, which is `Gamma`.
     """
 
     power: float = 1.5

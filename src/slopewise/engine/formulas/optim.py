@@ -8,6 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import OPTIMIZER
 from slopewise.engine.formulas.functions import Array, Namespace
 from slopewise.errors import check_number, check_whole
 from slopewise.files.parts import Part
@@ -32,11 +34,11 @@ class _Clipped(Optimizer):
                 check_number(name, getattr(self, name), ends="()")
 
 
+@documented(OPTIMIZER)
 class UpdateRule(_Clipped, ABC):
     """An optimiser that moves each weight by a formula of its own gradient and moments.
 
-    The gradient includes the penalty's. `clip_value` first limits each of its entries; `clip_norm` then shrinks
-    it, over all weights together, to at most that length.
+    The gradient includes the penalty's.
     """
 
     usual_rate: ClassVar[float] = 0.01
@@ -63,6 +65,7 @@ class UpdateRule(_Clipped, ABC):
         """The new weight and moments. `given` holds this step's coefficients; `decays` is false for biases."""
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class SGD(UpdateRule):
     """G = momentum G + gradient, then W = W - rate G.
@@ -97,6 +100,7 @@ class SGD(UpdateRule):
         return weight - given["rate"] * direction, (velocity,)
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class Nesterov(SGD):
     """`SGD` with Nesterov's momentum."""
@@ -105,15 +109,17 @@ class Nesterov(SGD):
     nesterov: bool = True
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class GradientDescent(SGD):
-    """`SGD` on every row at once."""
+    """`SGD` on every row at once. Its name is "gd"."""
 
     alias = "gd"
     full_batch = True
     usual_rate = 0.1
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class Adam(UpdateRule):
     """W = W - rate m / (sqrt(v) + epsilon), with bias-corrected running means of the gradient and its square."""
@@ -152,6 +158,7 @@ class Adam(UpdateRule):
         return weight - given["rate"] * mean / (xp.sqrt(square) + given["epsilon"]), (mean, square)
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class AdamW(Adam):
     """`Adam` after W = (1 - rate weight_decay) W. The decay is separate from `alpha`, and spares biases."""
@@ -179,12 +186,19 @@ class AdamW(Adam):
         return super().update(xp, kept, gradient, moments, given, decays)
 
 
+@documented(OPTIMIZER)
 @dataclass(frozen=True)
 class Muon(AdamW):
     """A hidden layer's weights move along Nesterov's direction, with its singular values brought near 1 (Jordan 2024).
 
-    With `rescales`, each layer is first brought to a length of 1 for a unit on average, which changes nothing where
-    batch norm follows. All other parameters follow `AdamW`, at `adam_share` of the rate.
+    All other parameters follow `AdamW`.
+
+    Args:
+        momentum: ...
+        iterations: How many of Newton and Schulz's bring the singular values there.
+        adam_share: The share of the learning rate that the other parameters get.
+        rescales: Whether each layer is first brought to a length of 1 for a unit on average, in the place of its
+            weight decay. That changes nothing where batch norm follows.
     """
 
     momentum: float = field(default=0.95, kw_only=True)
@@ -204,12 +218,16 @@ class Muon(AdamW):
         return super().coefficients(self.adam_share * rate, step) | {"whole_rate": rate}
 
 
+@documented()
 @dataclass(frozen=True)
 class LBFGS(Optimizer):
     """The limited-memory quasi-Newton method, on every row at once. An epoch is one iteration.
 
-    It keeps `memory` pairs of steps and gradient changes, and finds its own step size by a line search. It stops
-    once no entry of the gradient exceeds `tolerance`, or no step lowers the objective.
+    It finds its own step size by a line search.
+
+    Args:
+        memory: How many pairs of steps and gradient changes it keeps.
+        tolerance: It stops once no entry of the gradient exceeds this, or no step lowers the objective.
     """
 
     memory: int = 10

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.formulas.functions import Array, Namespace
 from slopewise.errors import check_number
 from slopewise.files.parts import Part
@@ -48,9 +49,14 @@ class L1(Penalty):
         return xp.sign(w)
 
 
+@documented()
 @dataclass(frozen=True)
 class ElasticNet(Penalty):
-    """l1_ratio sum |w| + (1 - l1_ratio) |w|^2 / 2."""
+    """l1_ratio sum |w| + (1 - l1_ratio) |w|^2 / 2.
+
+    Args:
+        l1_ratio: The share of the l1 part, from 0 to 1.
+    """
 
     l1_ratio: float = 0.5
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.parts import SCHEDULE
 from slopewise.errors import check_number, check_whole
 from slopewise.files.parts import Part
 
@@ -22,8 +24,9 @@ class _WarmedUp(Part):
         check_number("warmup", self.warmup)
 
 
+@documented(SCHEDULE)
 class Schedule(_WarmedUp, ABC):
-    """Any schedule may begin with `warmup` epochs, or part of one, over which its factor rises linearly."""
+    """The base of all schedules. One of your own defines `factor`."""
 
     @abstractmethod
     def factor(self, epoch: np.ndarray, epochs: int, losses: Sequence[float]) -> np.ndarray:
@@ -35,6 +38,7 @@ class Schedule(_WarmedUp, ABC):
         return rise * self.factor(elapsed, epochs, losses)
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class Constant(Schedule):
     """1 throughout."""
@@ -43,9 +47,15 @@ class Constant(Schedule):
         return np.ones_like(epoch)
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class Step(Schedule):
-    """Multiplies by `decay` after each `every` epochs."""
+    """Falls in steps.
+
+    Args:
+        every: How many epochs lie between two steps.
+        decay: What each step multiplies by, up to 1.
+    """
 
     every: int = 10
     decay: float = 0.1
@@ -59,9 +69,14 @@ class Step(Schedule):
         return self.decay ** (epoch // self.every)
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class Exponential(Schedule):
-    """decay^epoch, falling smoothly."""
+    """decay^epoch, falling smoothly.
+
+    Args:
+        decay: What each epoch multiplies by, up to 1.
+    """
 
     decay: float = 0.95
 
@@ -73,9 +88,15 @@ class Exponential(Schedule):
         return self.decay**epoch
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class InverseTime(Schedule):
-    """(1 + decay epoch)^-power."""
+    """(1 + decay epoch)^-power.
+
+    Args:
+        decay: How much each epoch adds to the base.
+        power: How steeply it falls.
+    """
 
     decay: float = 1.0
     power: float = 1.0
@@ -93,12 +114,14 @@ def _glide(start: float, end: float, progress: np.ndarray) -> np.ndarray:
     return end + (start - end) * (1 + np.cos(np.pi * np.clip(progress, 0, 1))) / 2
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class Cosine(Schedule):
     """Half a cosine wave, from 1 down to `final` at the last epoch. Past that, it begins again.
 
-    With `restarts`, that many shorter waves come first, each half as long as the next. Early stopping can then
-    choose among several settled models, and not only the last.
+    Args:
+        restarts: How many shorter waves come first, each half as long as the next. Early stopping can then choose
+            among several settled models, and not only the last.
     """
 
     final: float = 0.0
@@ -114,9 +137,15 @@ class Cosine(Schedule):
         return _glide(1, self.final, clock / 2 ** np.floor(np.log2(clock)) - 1)
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class OneCycle(Schedule):
-    """Rises from `initial` to 1 over the first `peak` of training, then falls to `final`, by half cosine waves."""
+    """Rises to 1 and then falls, by half cosine waves.
+
+    Args:
+        peak: The share of the training after which it is 1.
+        initial: The factor at the start, from 0 to 1.
+    """
 
     peak: float = 0.3
     initial: float = 0.04
@@ -134,11 +163,15 @@ class OneCycle(Schedule):
         return np.where(progress < self.peak, _glide(self.initial, 1, progress / self.peak), falling)
 
 
+@documented(SCHEDULE)
 @dataclass(frozen=True)
 class Plateau(Schedule):
-    """Multiplies by `decay` whenever `patience` epochs in a row fail to lower the loss by more than `tolerance`.
+    """Falls whenever the loss stalls: the validation loss where there is one, and otherwise the training loss.
 
-    The loss is the validation loss where there is one, and otherwise the training loss.
+    Args:
+        patience: How many epochs in a row must fail to lower the loss.
+        decay: What it then multiplies by, up to 1.
+        tolerance: A fall counts only if it is larger than this, in the units of the loss.
     """
 
     patience: int = 5

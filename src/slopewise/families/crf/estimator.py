@@ -14,6 +14,9 @@ from sklearn.utils import Bunch
 from slopewise.data.encoding.sequences import SequenceEncoding, Tokens
 from slopewise.data.encoding.targets import Labels
 from slopewise.data.forms import UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.convex import CRF
+from slopewise.docstrings.estimators import MODEL, SEQUENCES
 from slopewise.engine.formulas.penalties import Penalty
 from slopewise.engine.formulas.schedules import Schedule
 from slopewise.errors import check_choice, check_number, check_whole, given_or, notify
@@ -31,13 +34,20 @@ if TYPE_CHECKING:
 SMALL_PROBLEM = 100_000  # features, over all tokens; here more digits cost little
 
 
+@documented(CRF, MODEL)
 @dataclass(kw_only=True, eq=False, repr=False)
 class ChainCRF(Model):
     """A linear-chain conditional random field. It minimises mean(-log P(labels | sequence)) + alpha R(w).
 
     X is a list of sequences, and y a list of their labels. A token is a dict of features, in which text is an
     indicator and a number is a weight; or a row of numbers; or with `template="words"`, a word or a tuple of columns.
-    Weights, groups and times have one value for each sequence. docs/convex.md lists the arguments.
+    Weights, groups and times have one value for each sequence.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> model = sw.ChainCRF(template="words").fit([["the", "cat", "sat"]], [["B-NP", "I-NP", "O"]])
+        >>> model.predict([["the", "dog", "sat"]])
+        [['B-NP', 'I-NP', 'O']]
     """
 
     template: str | None = None
@@ -137,7 +147,8 @@ class ChainCRF(Model):
         self.objective_ = objective.value()
         self.n_iter_ = len(run.losses)
         if isinstance(solver, fitting.QuasiNewton) and not solver.has_converged and not run.is_done:
-            message = f"L-BFGS stopped after {self.n_iter_} iterations, short of the optimum. Raise epochs or alpha."
+            advice = "Allow more seconds." if budget.used() >= 1 else "Raise epochs or alpha."
+            message = f"L-BFGS stopped after {self.n_iter_} iterations, short of the optimum. {advice}"
             notify(message, ConvergenceWarning)
 
     def _solver(self, objective: Objective, squares: sparse.csr_array, is_large: bool, seed: int) -> Solver:
@@ -160,23 +171,27 @@ class ChainCRF(Model):
         self._check_fitted()
         return Sequences.of(*self._encoding.transform(X))
 
+    @documented(SEQUENCES)
     def predict(self, X: UserData) -> list[list[object]]:
         """Each sequence's most probable labels, as a whole."""
         data = self._read(X)
         labels = self.classes_[self._chain.best_paths(data, self.count_threads())].tolist()
         return [labels[start:stop] for start, stop in data.bounds.tolist()]
 
+    @documented(SEQUENCES)
     def predict_proba(self, X: UserData) -> list[np.ndarray]:
         """The marginals: for each sequence (tokens, labels), in the order of `classes_`."""
         data = self._read(X)
         shares, _ = self._chain.marginals(data, self.count_threads())
         return [shares[start:stop] for start, stop in data.bounds.tolist()]
 
+    @documented(SEQUENCES)
     def log_partition(self, X: UserData) -> np.ndarray:
         """For each sequence, the logarithm of the sum of exp(score) over all its possible labellings."""
         data = self._read(X)
         return self._chain.marginals(data, self.count_threads())[1]
 
+    @documented(SEQUENCES)
     def score(self, X: UserData, y: UserData) -> float:
         """The share of tokens that are labelled rightly."""
         self._check_fitted()

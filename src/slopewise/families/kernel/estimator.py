@@ -11,6 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from slopewise.data.forms import Encoded, Matrix
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.convex import KERNEL
+from slopewise.docstrings.estimators import CLASSIFIER, REGRESSOR
 from slopewise.engine.formulas.losses import LogLink, Squared, per_output
 from slopewise.engine.formulas.penalties import L2
 from slopewise.errors import check_choice, check_number, check_whole, given_or, is_auto
@@ -195,22 +198,40 @@ def _on_features(basis: Basis, lesson: Lesson, examples: Examples) -> Lesson:
     return replace(lesson, examples=examples, validation=held)
 
 
+@documented(KERNEL, CLASSIFIER)
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelClassifier(Classifier, _KernelEstimator):
     """A kernel machine for labels. It minimises mean loss(f(x), y) + alpha |f|^2 / 2, in the kernel's own norm.
 
-    The default loss is the squared one, which is as accurate as the hinge and far faster; "logistic" gives
-    probabilities, and is the default with a `threshold`. The model keeps some training rows as its centres.
-    docs/convex.md lists the arguments.
+    Args:
+        kernel: ...
+        loss: ... "auto" is "squared", which is as accurate as the hinge and far faster. "logistic" gives
+            probabilities, and is what "auto" means with a `threshold`.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import make_circles
+        >>> X, y = make_circles(200, noise=0.05, factor=0.5, random_state=0)
+        >>> model = sw.KernelClassifier().fit(X[:100], y[:100])
+        >>> model.score(X[100:], y[100:]) > 0.9
+        True
     """
 
     def _usual_loss(self, has_exposure: bool = False) -> str:
         return "squared" if self.threshold is None else "logistic"
 
 
+@documented(KERNEL, REGRESSOR)
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelRegressor(Regressor, _KernelEstimator):
     """A kernel machine for numbers. It minimises mean loss(f(x), y) + alpha |f|^2 / 2, in the kernel's own norm.
 
-    The model keeps some training rows as its centres. docs/convex.md lists the arguments.
+    Examples:
+        >>> import numpy as np
+        >>> import slopewise as sw
+        >>> X = np.linspace(0, 6, 100)[:, None]
+        >>> y = np.sin(X[:, 0])
+        >>> model = sw.KernelRegressor(kernel="rbf").fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.99
+        True
     """

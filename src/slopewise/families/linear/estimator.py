@@ -13,6 +13,9 @@ from slopewise.data.encoding.flat import FlatEncoding, FlatSparseEncoding
 from slopewise.data.encoding.quantities import Quantities
 from slopewise.data.forms import Encoded
 from slopewise.data.schema.schema import Schema
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.convex import LINEAR
+from slopewise.docstrings.estimators import CLASSIFIER, REGRESSOR
 from slopewise.errors import is_auto
 from slopewise.estimator.classification import Classifier
 from slopewise.estimator.lessons import Lesson
@@ -126,17 +129,40 @@ class _LinearEstimator(ConvexEstimator):
         return pd.DataFrame(weights, pd.MultiIndex.from_tuples(terms, names=["column", "level"]), names)
 
 
+@documented(LINEAR, CLASSIFIER)
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearClassifier(Classifier, _LinearEstimator):
     """A linear rule for labels. It minimises mean loss(w . x + b, y) + alpha R(w), on scaled inputs.
 
-    By default that is logistic regression, with alpha chosen by validation. docs/convex.md lists the arguments.
+    Args:
+        loss: ... "auto" is "logistic", which makes it logistic regression.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True, as_frame=True)
+        >>> model = sw.LinearClassifier(penalty="l1").fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.85
+        True
+        >>> model.coef_.shape
+        (3, 13)
     """
 
 
+@documented(LINEAR, REGRESSOR)
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearRegressor(Regressor, _LinearEstimator):
     """A linear rule for numbers. It minimises mean loss(w . x + b, y) + alpha R(w), on scaled inputs.
 
-    By default that is ridge regression, with alpha chosen by validation. docs/convex.md lists the arguments.
+    At its defaults that is ridge regression, with alpha chosen by validation.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = sw.LinearRegressor().fit(X[:300], y[:300])
+        >>> model.score(X[300:], y[300:]) > 0.4
+        True
+        >>> model.predict_interval(X[300:], level=0.9).shape
+        (142, 2)
     """

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
+from slopewise.docstrings.composing import documented
 from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import matrix
@@ -16,15 +17,26 @@ from slopewise.nn.scope import Tape
 USUAL = {"shift": 2, "crop": 0.6, "flip": True, "erase": 0.25}
 
 
+@documented()
 @dataclass(frozen=True, kw_only=True)
 class Augmentation(Part):
     """How each training image is changed, anew in every epoch.
 
-    - `shift`: moved by up to this many pixels each way. The edge pixels fill the gap.
-    - `crop`: a random part of at least this share of the area is enlarged to the whole. 1 is off.
-    - `flip`: mirrored left to right, half of the time.
-    - `alternates`: with `flip`, each image is mirrored in every second epoch, and not at random.
-    - `erase`: the probability that a rectangle of a fifth to a half of each side is set to the mean colour.
+    A network's `augment` also takes the names of the changes. They then have the strengths `shift=2`, `crop=0.6`,
+    `flip=True` and `erase=0.25`.
+
+    Args:
+        shift: It is moved by up to this many pixels each way. The edge pixels fill the gap.
+        crop: A random part of at least this share of the area is enlarged to the whole. 1 is off.
+        flip: Whether it is mirrored left to right, half of the time.
+        alternates: With `flip`, each image is mirrored in every second epoch, and not at random.
+        erase: The probability that a rectangle of a fifth to a half of each side is set to the mean colour.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> model = sw.NetworkClassifier(augment=sw.Augmentation(shift=4, flip=True))
+        >>> model.set_params(augment__erase=0.25).augment
+        Augmentation(shift=4, crop=1.0, flip=True, erase=0.25, alternates=False)
     """
 
     shift: int = 0

@@ -15,6 +15,9 @@ from sklearn.utils.metaestimators import available_if
 
 from slopewise import nn
 from slopewise.data.forms import UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import CLASSIFIER, FOR_WORKFLOWS, METHODS, REGRESSOR
+from slopewise.docstrings.networks import NETWORK
 from slopewise.engine.formulas import losses
 from slopewise.engine.formulas.optim import LBFGS, Optimizer, UpdateRule
 from slopewise.engine.formulas.penalties import Penalty
@@ -87,6 +90,7 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkStart):
         """What this model can do."""
         return replace(self._traits, runs_alone=self.device != "cpu" or self.distributed)
 
+    @documented(FOR_WORKFLOWS)
     def copy_for_fold(self, **changes: object) -> Self:
         """An unfitted copy that shows no progress and calls nothing back, with some arguments changed."""
         return super().copy_for_fold(**{"on_epoch": None} | changes)
@@ -331,28 +335,72 @@ class _NetworkEstimator(_FittedAttributes, Resumable, NetworkStart):
         return calibrate(scores, targets, weights, isinstance(self._loss, losses.Softmax))[0]
 
 
+@documented(NETWORK, CLASSIFIER)
 @dataclass(kw_only=True, eq=False, repr=False)
 class NetworkClassifier(Classifier, _NetworkEstimator):
-    """A network that predicts labels: one of two or more classes, or any number of them.
+    """A network that predicts labels. It minimises mean loss(w . phi(x) + b, y) + alpha R(w).
 
-    It minimises mean loss(w . phi(x) + b, y) + alpha R(w). "auto" lets the recipe choose, None means off, and
-    `recipe_` shows what was used. docs/networks.md lists the arguments and the fitted attributes.
+    Args:
+        network: ...
+        loss: ... "auto" is "logistic", with smoothed labels where the recipe calibrates.
+        calibrate: Whether one factor on the scores is fitted to the held-out rows. The most probable class stays the
+            same, and the validation loss is then the calibrated log loss. It needs the logistic loss. "auto" does so
+            for the default network; and for yours on images, unless you name a loss.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True, as_frame=True)
+        >>> model = sw.NetworkClassifier(random_state=0).fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.85
+        True
+
+        A network of your own:
+
+        >>> from slopewise import nn, optim
+        >>> phi = nn.Sequential(nn.Dense(16), nn.Tanh())
+        >>> model = sw.NetworkClassifier(network=phi, optimizer=optim.SGD(momentum=0.9), learning_rate=0.05, epochs=10)
+        >>> model.fit(X, y).predict_proba(X).shape
+        (178, 3)
+        >>> model.get_weights()["network.0.weight"].shape, len(model.history_["loss"])
+        ((13, 16), 10)
     """
 
     calibrate: bool | str | None = "auto"
 
     @available_if(_takes_steps)
+    @documented(METHODS)
     def partial_fit(self, X: UserData, y: UserData, classes: UserData = None, sample_weight: UserData = None) -> Self:
-        """One epoch on these rows. The first call fixes the scaling and the classes: give `classes` if y lacks any."""
+        """One more epoch, on these rows. A first call fixes the scaling and the classes.
+
+        Args:
+            classes: All the labels that there will be, if the first y lacks any.
+        """
         return self._partial_fit(X, y, sample_weight, classes if np.ndim(np.asarray(y).squeeze()) < 2 else None)
 
 
+@documented(NETWORK, REGRESSOR)
 @dataclass(kw_only=True, eq=False, repr=False)
 class NetworkRegressor(Regressor, _NetworkEstimator):
-    """A network that predicts one number or several.
+    """A network that predicts numbers. It minimises mean loss(output_activation(w . phi(x) + b), y) + alpha R(w).
 
-    It minimises mean loss(output_activation(w . phi(x) + b), y) + alpha R(w). "auto" lets the recipe choose, None
-    means off, and `recipe_` shows what was used. docs/networks.md lists the arguments and the fitted attributes.
+    It standardises its targets for the squared, absolute, Huber and quantile losses, unless `scaling` is None or there
+    is an `output_activation`. `alpha` and the losses in `history_` then refer to that scale; Huber's `delta` stays in
+    the units of y. Under the last three, a wild target does not set the scale.
+
+    Args:
+        network: ...
+        output_activation: An activation after the output layer: one from `nn`, or its name.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = sw.NetworkRegressor(network=sw.zoo.mlp(16), epochs=20, random_state=0).fit(X[:300], y[:300])
+        >>> model.score(X[300:], y[300:]) > 0.2
+        True
+        >>> model.embed(X).shape
+        (442, 16)
     """
 
     output_activation: nn.Activation | str | None = None
@@ -363,6 +411,7 @@ class NetworkRegressor(Regressor, _NetworkEstimator):
         return nn.Activation.resolve(self.output_activation, "output_activation")
 
     @available_if(_takes_steps)
+    @documented(METHODS)
     def partial_fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
-        """One epoch on these rows. The first call fixes the scaling."""
+        """One more epoch, on these rows. A first call fixes the scaling."""
         return self._partial_fit(X, y, sample_weight)

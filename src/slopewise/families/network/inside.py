@@ -9,6 +9,8 @@ import numpy as np
 
 from slopewise.data.encoding.pixels import ImageEncoding
 from slopewise.data.forms import UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import METHODS
 from slopewise.families.network.mean import NetworkMean
 from slopewise.families.network.tracing import for_users, traced
 from slopewise.training.traces import LayerTrace, Trace
@@ -26,16 +28,21 @@ class OpenNetwork(NetworkMean):
         """Whether a height of 1 is that of the user's own images, and no sign of a sequence."""
         return isinstance(self._encoding, ImageEncoding) and self._encoding.example[0] == 1
 
+    @documented(METHODS)
     def encode(self, X: UserData) -> np.ndarray:
         """What the first layer gets: (rows, features), (rows, steps, channels) or (rows, height, width, channels)."""
         self._check_fitted()
         return for_users(self._placed()[0].evaluate(self._encode(X), stop=0), self._keeps_height)
 
+    @documented(METHODS)
     def trace(self, X: UserData, y: UserData = None, *, batch_statistics: bool = False) -> Trace:
         """Each layer's `output` on these rows, by the names of `get_weights`, such as "network.1" and "output".
 
-        With `y`, each also has the derivatives of the mean loss: `delta` by that output, and `gradients` by its
-        parameters. The network runs as in prediction, unless batch norm is to take `batch_statistics` from these rows.
+        Args:
+            y: ... With them, each layer also has the derivatives of the mean loss: `delta` by its output, and
+                `gradients` by its parameters.
+            batch_statistics: Whether batch norm measures these rows, as in training. Otherwise the network runs as in
+                prediction.
         """
         self._check_fitted()
         inputs = self._encode(X)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from slopewise.data.forms import Encoded, UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import METHODS
 from slopewise.errors import check_choice, is_auto, notify, suggestion
 from slopewise.estimator.ensemble import Ensemble
 from slopewise.families.network.network import BATCH_SIZES, Network, Placement
@@ -117,6 +119,7 @@ class NetworkMean(_FittedAttributes, Ensemble):
             return [PenaltyCurve(self.path_, self.recipe_.alpha)]
         return super().curves()
 
+    @documented(METHODS)
     def embed(self, X: UserData) -> np.ndarray:
         """phi(x), the features that the output layer reads: (rows, features), with the members side by side."""
         self._check_fitted()
@@ -133,8 +136,13 @@ class NetworkMean(_FittedAttributes, Ensemble):
         pairs = zip(self._prefixes(), self._networks, strict=True)
         return {prefix + name: array for prefix, network in pairs for name, array in network.read().items()}
 
+    @documented()
     def set_weights(self, weights: Mapping[str, UserData]) -> Self:
-        """Replace some or all of the arrays that `get_weights` returns."""
+        """Replace some or all of the arrays that `get_weights` returns.
+
+        Args:
+            weights: Arrays by name, each of the shape that it has there.
+        """
         current = self.get_weights()
         arrays = {name: np.asarray(array, np.float32) for name, array in weights.items()}
         for name, array in arrays.items():

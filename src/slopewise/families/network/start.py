@@ -13,6 +13,8 @@ from slopewise import nn
 from slopewise.data.encoding.contract import Encoding
 from slopewise.data.forms import Encoded, UserData
 from slopewise.data.readers.streams import as_stream
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import METHODS
 from slopewise.engine.formulas.optim import Optimizer
 from slopewise.engine.formulas.schedules import Schedule
 from slopewise.errors import given_or, is_auto
@@ -108,8 +110,13 @@ class NetworkStart(NetworkWithHead):
                     self._start_from_head(lesson, network, portion.training)
         return networks
 
+    @documented(METHODS)
     def initialize(self, X: UserData, y: UserData) -> Self:
-        """Do what `fit` does before its first step, so that the untrained network can be traced or given weights."""
+        """Do what `fit` does before its first step, so that the untrained network can be traced or given weights.
+
+        Args:
+            X: The training rows, as `fit` takes them.
+        """
         self._check_arguments()
         with self._unchanged_on_failure():
             self._forget()
@@ -145,10 +152,27 @@ class NetworkStart(NetworkWithHead):
         return [*super().curves(), self.range_test_] if hasattr(self, "range_test_") else super().curves()
 
 
+@documented(METHODS)
 def find_learning_rate(model: NetworkStart, X: UserData, y: UserData, sample_weight: UserData = None) -> RangeTest:
     """Take 100 steps at rates that rise from 1e-7 to 10, and suggest one from the losses. The model is left untouched.
 
     The test starts where `fit` would: from new weights, or with `warm_start` from the model's own.
+
+    Args:
+        model: A `NetworkClassifier` or a `NetworkRegressor`, fitted or not.
+        X: The training rows, as `fit` takes them.
+
+    Returns:
+        A `RangeTest`, whose `suggestion` is the rate.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = sw.NetworkClassifier(network=sw.zoo.mlp(16, 16), random_state=0)
+        >>> found = sw.find_learning_rate(model, X, y)
+        >>> 1e-4 < model.set_params(learning_rate=found.suggestion).learning_rate < 1
+        True
     """
     if not isinstance(model, NetworkStart):
         raise TypeError(f"The range test is for NetworkClassifier and NetworkRegressor, not {type(model).__name__}.")

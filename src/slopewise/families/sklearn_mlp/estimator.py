@@ -23,6 +23,8 @@ from slopewise import nn, zoo
 from slopewise.data.encoding.quantities import Quantities
 from slopewise.data.encoding.targets import Labels
 from slopewise.data.forms import Matrix, UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.sklearn_mlp import MLP, MLP_METHODS
 from slopewise.engine.backends import create_backend
 from slopewise.engine.formulas import losses
 from slopewise.estimator.saving import Saveable
@@ -106,6 +108,7 @@ class Perceptron(_FittedAttributes, Saveable):
         tags.input_tags.sparse = True
         return tags
 
+    @documented(MLP_METHODS)
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Train until the loss, or the validation score, stops improving, or for `max_iter` epochs."""
         return self._run_epochs(X, y, sample_weight, incremental=False)
@@ -244,8 +247,9 @@ class Perceptron(_FittedAttributes, Saveable):
         row = np.zeros((1, self.n_features_in_))
         self.predict(pd.DataFrame(row, columns=self.feature_names_in_) if hasattr(self, "feature_names_in_") else row)
 
+    @documented(MLP_METHODS)
     def to_onnx(self, path: PathLike, *, dtype: DTypeLike = "float64") -> None:
-        """Write the model as an ONNX file, whose one input, "input", has this `dtype`."""
+        """Write the model as an ONNX file, whose one input is called "input". It needs the `onnx` extra."""
         check_is_fitted(self, "coefs_")
         from slopewise.estimator.onnx import write_onnx
         from slopewise.onnx.programs import through_formula
@@ -262,6 +266,7 @@ class Perceptron(_FittedAttributes, Saveable):
     def _predictions(self, scores: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    @documented(MLP_METHODS)
     def predict(self, X: UserData) -> np.ndarray:
         """Each row's label or number, or row of them."""
         return self._predictions(self._scores(X))
@@ -278,11 +283,21 @@ def _weights(sample_weight: UserData, count: int) -> np.ndarray | None:
     return weights
 
 
+@documented(MLP)
 @dataclass(eq=False, repr=False)
 class MLPClassifier(ClassifierMixin, Perceptron):
     """`sklearn.neural_network.MLPClassifier`, with the same arguments, defaults and fitted attributes.
 
-    It trains in float32 whatever the type of X, and predicts in the type of `coefs_`, which is that of X.
+    Attributes:
+        classes_: The labels, in the order of the columns of `predict_proba`.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> model = sw.MLPClassifier((16,), learning_rate_init=0.02, tol=1e-3, random_state=0).fit(X, y)
+        >>> model.score(X, y) > 0.9, [weights.shape for weights in model.coefs_]
+        (True, [(4, 16), (16, 3)])
     """
 
     def __sklearn_tags__(self) -> Tags:
@@ -291,8 +306,13 @@ class MLPClassifier(ClassifierMixin, Perceptron):
         return tags
 
     @available_if(_is_stochastic)
+    @documented(MLP_METHODS)
     def partial_fit(self, X: UserData, y: UserData, sample_weight: UserData = None, classes: UserData = None) -> Self:
-        """One epoch on these rows. The first call needs `classes`: all that there will be."""
+        """One epoch on these rows.
+
+        Args:
+            classes: All the labels that there will be. The first call needs them.
+        """
         self._check_classes(y, classes)
         return self._run_epochs(X, y, sample_weight, incremental=True)
 
@@ -337,11 +357,13 @@ class MLPClassifier(ClassifierMixin, Perceptron):
             return self.classes_.repeat(len(scores))
         return self._labels.predict(scores, LOSSES[self.out_activation_])
 
+    @documented(MLP_METHODS)
     def predict_proba(self, X: UserData) -> np.ndarray:
         """(rows, classes), in the order of `classes_`."""
         scores = self._scores(X)
         return self._labels.probabilities(scores, LOSSES[self.out_activation_]).astype(scores.dtype, copy=False)
 
+    @documented(MLP_METHODS)
     def predict_log_proba(self, X: UserData) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
@@ -352,14 +374,26 @@ class _WithLoss:
     loss: str = "squared_error"
 
 
+@documented(MLP)
 @dataclass(eq=False, repr=False)
 class MLPRegressor(RegressorMixin, Perceptron, _WithLoss):
     """`sklearn.neural_network.MLPRegressor`, with the same arguments, defaults and fitted attributes.
 
-    It trains in float32 whatever the type of X, and predicts in the type of `coefs_`, which is that of X.
+    Args:
+        loss: "squared_error", or "poisson" for counts.
+
+    Examples:
+        >>> import numpy as np
+        >>> import slopewise as sw
+        >>> X = np.linspace(-1, 1, 100)[:, None]
+        >>> y = X[:, 0] ** 2
+        >>> model = sw.MLPRegressor(hidden_layer_sizes=(16,), learning_rate_init=0.02, random_state=0).fit(X, y)
+        >>> model.score(X, y) > 0.8
+        True
     """
 
     @available_if(_is_stochastic)
+    @documented(MLP_METHODS)
     def partial_fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """One epoch on these rows."""
         return self._run_epochs(X, y, sample_weight, incremental=True)

@@ -14,6 +14,9 @@ from sklearn.utils.metaestimators import available_if
 from slopewise.data.derived.search import Goal
 from slopewise.data.encoding.contract import ColumnEncoding, Settings
 from slopewise.data.forms import Encoded, UserData
+from slopewise.docstrings.composing import documented
+from slopewise.docstrings.estimators import CLASSIFIER, METHODS, REGRESSOR
+from slopewise.docstrings.trees import TREES
 from slopewise.errors import check_choice, check_number, check_whole, counted, given_or, is_auto
 from slopewise.estimator.classification import Classifier, gives_probabilities
 from slopewise.estimator.ensemble import Ensemble
@@ -235,6 +238,7 @@ class _TreeEstimator(Resumable, Ensemble, TableEstimator):
         self._check_fitted()
         return self._stages(self._encode(X), [range(number, number + 1) for number in range(self.n_trees_)])
 
+    @documented(METHODS)
     def staged_predict(self, X: UserData) -> Iterator[np.ndarray]:
         """What `predict` would give after each round of trees."""
         return (self._targets.predict(scores, self._loss) for scores in self._staged_scores(X))
@@ -250,28 +254,48 @@ class _TreeEstimator(Resumable, Ensemble, TableEstimator):
         return gains / (gains.sum() or 1)
 
 
+@documented(TREES, CLASSIFIER)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesClassifier(Classifier, _TreeEstimator):
     """Boosted trees for labels. Each tree takes a Newton step on mean loss(f(x), y) + alpha R(leaf values).
 
-    At its defaults it averages a few sequences of trees, each stopped on rows of its own. docs/trees.md lists the
-    arguments.
+    Args:
+        n_trees: ...
+        loss: ... "auto" is "logistic", and "exponential" is AdaBoost's.
+
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True, as_frame=True)
+        >>> model = sw.BoostedTreesClassifier(n_trees=20).fit(X[::2], y[::2])
+        >>> model.score(X[1::2], y[1::2]) > 0.8
+        True
+        >>> len(list(model.staged_predict(X)))
+        20
     """
 
+    @documented(METHODS)
     def staged_decision_function(self, X: UserData) -> Iterator[np.ndarray]:
         """What `decision_function` would give after each round of trees."""
         return (scores[:, 0] if scores.shape[1] == 1 else scores for scores in self._staged_scores(X))
 
     @available_if(gives_probabilities)
+    @documented(METHODS)
     def staged_predict_proba(self, X: UserData) -> Iterator[np.ndarray]:
         """What `predict_proba` would give after each round of trees."""
         return (self._targets.probabilities(scores, self._loss) for scores in self._staged_scores(X))
 
 
+@documented(TREES, REGRESSOR)
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostedTreesRegressor(Regressor, _TreeEstimator):
     """Boosted trees for numbers. Each tree takes a Newton step on mean loss(f(x), y) + alpha R(leaf values).
 
-    At its defaults it averages a few sequences of trees, each stopped on rows of its own. docs/trees.md lists the
-    arguments.
+    Examples:
+        >>> import slopewise as sw
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> model = sw.BoostedTreesRegressor(n_trees=30, monotonic={"bmi": 1}).fit(X, y)
+        >>> bool((model.predict(X.assign(bmi=X.bmi + 0.01)) >= model.predict(X)).all())
+        True
     """
