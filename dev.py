@@ -68,13 +68,18 @@ def lint(arguments):
     run(programs / "lint-imports")
 
 
+def docs(arguments):
+    """Write the manual to site/. A broken link, anchor or name fails it."""
+    run(prepare("docs") / "mkdocs", "build", "--strict", *arguments)
+
+
 def bench(arguments):
     """Run benchmarks."""
     run(prepare("bench") / "python", "-m", "benchmarks", *arguments)
 
 
 if __name__ == "__main__":
-    commands = {each.__name__.replace("_", "-"): each for each in (demo, test, test_lowest, lint, bench)}
+    commands = {each.__name__.replace("_", "-"): each for each in (demo, test, test_lowest, lint, docs, bench)}
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"{name:13}{command.__doc__}" for name, command in commands.items()),
