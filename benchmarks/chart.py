@@ -27,4 +27,5 @@ def draw():
         ax.minorticks_off()
         ax.invert_yaxis()
         ax.spines[["top", "right"]].set_visible(False)
-        ax.figure.savefig(DOCS / "pictures" / "speed.svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        ax.figure.savefig(DOCS / "pictures" / "speed.svg", metadata=no_metadata)

@@ -11,12 +11,29 @@ from slopewise.cli import app
 
 RECORD = Path(__file__).with_name("surface.txt")
 FORMULAS = {"value", "slope", "gradient"}  # their class's docstring gives them
+# The workflows ask these of a model. They are in no manual, and are no promise.
+CONTRACTS = {
+    "answer", "choices", "copy_for_fold", "count_threads", "curves", "describe", "exact_contributions",
+    "fit_members", "fit_rows", "has_learned", "images_", "labels_", "link_", "members_trial", "planned_link",
+    "provenance_", "remember", "steered", "target_columns_", "terms", "traits",
+}  # fmt: skip
 
 # Only the workflows make these, so their constructors are no promise. What users read of them is.
 SHOWN = "notices", "to_dict", "to_html"
 FINDINGS = {
-    "Result": (*SHOWN, "model", "scores", "predictions", "comparison", "importances"),
-    "Explanation": (*SHOWN, "importances", "effects", "reasons", "label", "result"),
+    "Result": (*SHOWN, "model", "scores", "predictions", "comparison", "importances", "cuts", "caught", "segments"),
+    "Explanation": (
+        *SHOWN,
+        "importances",
+        "effects",
+        "reasons",
+        "label",
+        "result",
+        "contributions",
+        "base",
+        "coefficients",
+        "is_exact",
+    ),
     "Inspection": (*SHOWN, "table"),
 }
 
@@ -37,7 +54,7 @@ def public(module):
         for member in dir(value) if isinstance(value, type) else ():
             home = next(each for each in value.__mro__ if member in vars(each))
             is_listed = member in {*FORMULAS, "count_parameters", "summary"} or (
-                hasattr(value, "fit") and not member.endswith("_request")
+                hasattr(value, "fit") and not member.endswith("_request") and member not in CONTRACTS
             )
             found = inspect.getattr_static(value, member)
             found = getattr(found, "fn", found)

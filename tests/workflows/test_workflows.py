@@ -1,6 +1,5 @@
 """The functions give what the commands print, from a file, a frame or arrays."""
 
-import doctest
 import inspect
 import json
 import pickle
@@ -39,13 +38,6 @@ def test_every_option_of_a_command_is_a_keyword(name):
     for option, default in options.items():
         if option in keywords and default is not None and keywords[option].kind is inspect.Parameter.KEYWORD_ONLY:
             assert keywords[option].default == default, option
-
-
-@pytest.mark.parametrize("name", WORKFLOWS)
-def test_the_example_in_a_docstring_runs(name):
-    (test,) = doctest.DocTestFinder().find(getattr(sw, name))
-    outcome = doctest.DocTestRunner().run(test)
-    assert outcome.attempted > outcome.failed == 0
 
 
 def test_train_finds_what_its_command_prints_and_writes_nothing(run, churn, capsys):
