@@ -25,6 +25,8 @@ _TIME = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 # Such as CST, which is one zone in Chicago and another in Beijing. Before 3.0, pandas would drop it and go on.
 _NAMED_ZONE = re.compile(r".*\d:\d\d.*?[ \d](?!(UTC|GMT|Z|[AP]M?)$)[A-Z]{1,5}")
 _ZONE = re.compile(r".*\d:\d\d.*?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)")
+# As JavaScript writes it. dateutil would turn the offset's sign round, as POSIX does.
+_FROM_GREENWICH = re.compile(r"(.*\d:\d\d(?: ?[AP]M)?) ?(?:GMT|UTC)(?:([+-])(\d\d?):?(\d\d)?)?(?: \(.*\))?")
 _MONTH_AND_YEAR = re.compile(rf"({_MONTH})[- /']*(\d\d|[12]\d{{3}})", re.IGNORECASE)
 _NUMBERED_MONTH = re.compile(r"(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)|((?:19|20)\d\d)/(0?[1-9]|1[0-2])")
 _SHORT_YEAR = re.compile(rf"(.*{_MONTH}.*?[- /,])(\d\d)((?:,? \d\d?:.*)?)", re.IGNORECASE)
@@ -100,7 +102,8 @@ def are_versions(name: object, cells: Sequence[object]) -> bool:
 def has_zone(cell: object) -> bool:
     if isinstance(cell, datetime.datetime):
         return cell.tzinfo is not None
-    return bool(_ZONE.fullmatch(tidy(cell)[:LONGEST]))
+    text = tidy(cell)[:LONGEST]
+    return bool(_ZONE.fullmatch(text) or _FROM_GREENWICH.fullmatch(text))
 
 
 def short_year_of(cell: object) -> int | None:
@@ -141,6 +144,8 @@ def _full_year(year: int, last_year: int) -> int:
 def _spelled_out(cell: object, day_first: bool, last_year: int) -> str | None:
     """Like `_unambiguous`, with more forms; and a cell that fits only the other order of day and month gets that."""
     text = tidy(cell)
+    if match := len(text) <= LONGEST and _FROM_GREENWICH.fullmatch(text):
+        cell = text = f"{match[1]} {match[2] or '+'}{match[3] or 0:0>2}:{match[4] or 0:0>2}"
     if re.fullmatch(r"(19|20)\d{6}", text):
         return f"{text[:4]}-{text[4:6]}-{text[6:]}"
     if re.fullmatch(r"[1-7]\d{4}(\.\d{1,20})?", text):
@@ -179,8 +184,11 @@ def read_dates(cells: Sequence[object], date_format: str | None, last_year: int 
 
     seconds = np.full(len(cells), np.nan)
     for attempt in filter(None, (layout, "ISO8601", "mixed")):
-        left = np.flatnonzero(np.isnan(seconds)).tolist()
-        texts = [tidy(cells[at]) if attempt == layout else rewritten(cells[at]) for at in left]
-        parsed = pd.to_datetime(pd.Series(texts, dtype=object), format=attempt, errors="coerce", utc=True)
-        seconds[left] = seconds_of(parsed)
+        left = np.flatnonzero(np.isnan(seconds))
+        texts = [tidy(cells[at]) if attempt == layout else rewritten(cells[at]) for at in left.tolist()]
+        # Before 3.0, pandas gives a time with no zone the offset of the cell before it.
+        is_zoned = np.array([bool(text and _ZONE.fullmatch(text[:LONGEST])) for text in texts], bool)
+        for chosen in (is_zoned, ~is_zoned):
+            parsed = pd.to_datetime(pd.Series(texts, dtype=object)[chosen], format=attempt, errors="coerce", utc=True)
+            seconds[left[chosen]] = seconds_of(parsed)
     return seconds

@@ -36,8 +36,9 @@ def find(model: str, name: str) -> Path | None:
         is_unreachable = isinstance(error, errors.LocalEntryNotFoundError)
         if isinstance(error, errors.EntryNotFoundError) and not is_unreachable:
             return None
-        if is_unreachable and huggingface_hub.try_to_load_from_cache(model, name) is not None:  # known to be absent
-            return None
+        cached = huggingface_hub.try_to_load_from_cache(model, name)
+        if cached is not None:  # the file, or a mark that it is known to be absent
+            return Path(cached) if isinstance(cached, str) else None
         raise OSError(f"{model} could not be downloaded from Hugging Face: {str(error).splitlines()[0]}") from error
 
 

@@ -21,6 +21,8 @@ from slopewise.host.cores import available_cores
 
 MOST_THREADS = 8  # one thread decodes the text for all, and each block takes memory
 FRUGAL_BLOCKS = 2
+# Before 3.1, pandas reads only 17 digits of a number, and counts its leading zeros among them.
+EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 PIECE = 2**16  # characters
 MOST_PIECES = 2000  # of a block, with the lines that are added so that it ends outside quotes
 _TOO_MANY = re.compile(r"Expected (\d+) fields in line (\d+), saw (\d+)")
@@ -102,6 +104,7 @@ class Splitter:
             skipinitialspace=_holds(text, " "),  # it takes a quarter of the time
             skip_blank_lines=False,
             low_memory=False,
+            **EXACT_FLOATS,
         )
         return frame.iloc[1:]
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
+from slopewise.data.readers.orientation import upright
+
 WHITE_OF_16_BITS = 65_535
 WHITE_OF_14_BITS = 16_383
 LARGEST_VALUE = 1e30  # float files mark a missing pixel with NaN, or with the largest number that they can hold
@@ -65,14 +67,14 @@ def _layout(arguments: object) -> str:
 def deep_colour(open_file: Callable[[], Image.Image]) -> np.ndarray:
     """All 16 bits of a file that `has_deep_colour`, upright, and laid on white."""
     with open_file() as image:
-        high = np.asarray(ImageOps.exif_transpose(image), np.float32)
+        high = np.asarray(upright(image), np.float32)
     with open_file() as image:
         assert isinstance(image, ImageFile.ImageFile)
         for at, tile in enumerate(image.tile):
             layout = _SWAPPED[_layout(tile.args)]
             arguments = (layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout
             image.tile[at] = tile._replace(args=arguments)
-        low = np.asarray(ImageOps.exif_transpose(image), np.float32)
+        low = np.asarray(upright(image), np.float32)
     values = 256 * high + low
     if values.shape[2] == 3:
         return values

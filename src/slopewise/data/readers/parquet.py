@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SUFFIXES = ".parquet", ".pq"
 VECTOR_ROWS = 2048  # DuckDB hands over rows in multiples of these
 SOURCE = "read_parquet(?, hive_partitioning = false)"
+_LONG_WHOLE = re.compile(r"DECIMAL\((1[6-9]|[23]\d),0\)")  # as floats, neighbouring identifiers would merge
 
 
 def read_parquet(path: Path, cells: int | None) -> Iterator[pd.DataFrame]:
@@ -54,7 +55,7 @@ def _columns(connection: duckdb.DuckDBPyConnection, literal: str) -> list[str]:
             if kind.startswith(("FLOAT", "DOUBLE", "DECIMAL")):
                 notify_of_vectors(name)
             columns.append(f"array_to_string(CAST({quoted} AS VARCHAR[]), ' ') AS {quoted}")
-        elif kind.startswith(("STRUCT", "MAP", "UNION", "BLOB")):
+        elif kind.startswith(("STRUCT", "MAP", "UNION", "BLOB", "GEOMETRY", "VARIANT")) or _LONG_WHOLE.fullmatch(kind):
             columns.append(f"CAST({quoted} AS VARCHAR) AS {quoted}")
         else:
             columns.append(quoted)

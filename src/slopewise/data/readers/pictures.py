@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 import os
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,10 +13,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from slopewise.data.readers import depths, sizes
 from slopewise.data.readers.depths import Depth, Extent
+from slopewise.data.readers.orientation import lies_on_its_side, upright
 from slopewise.data.readers.sizes import Sides, Size
 from slopewise.errors import notify
 from slopewise.host.cores import available_cores
@@ -29,7 +31,8 @@ USUAL_SIDE = sizes.USUAL_SIDE
 PICTURES_PER_TASK = 16
 # Pillow's warning of a huge picture is an error to a user who has made all warnings so.
 UNREADABLE = (
-    OSError, ValueError, SyntaxError, EOFError, TypeError, Image.DecompressionBombError, Image.DecompressionBombWarning,
+    OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error,
+    Image.DecompressionBombError, Image.DecompressionBombWarning,
 )  # fmt: skip
 Picture = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 Result = TypeVar("Result")
@@ -77,6 +80,8 @@ def _open(picture: Picture) -> Image.Image:
     if image.width * image.height > MOST_PIXELS:
         image.close()
         raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MOST_PIXELS:,}")
+    if image.format == "TIFF":
+        image.filename = ""  # or Pillow would map the file into memory, which scrambles a picture that is turned
     return image
 
 
@@ -94,7 +99,7 @@ def _opened(picture: Picture) -> Iterator[Image.Image]:
 def measure(picture: Picture) -> Size:
     """The upright size, from the header alone."""
     with _opened(picture) as image:
-        is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        is_turned = lies_on_its_side(image)
         is_grey = image.mode in ("1", "L", "LA") or depths.depth_of(image) is not Depth.BYTES
         channels = 1 if is_grey else 3
         if is_turned:
@@ -119,7 +124,7 @@ def _own_values(picture: Picture) -> np.ndarray:
     with _opened(picture) as image:
         if depths.has_deep_colour(image):
             return depths.deep_colour(lambda: _open(picture))
-        values = np.asarray(ImageOps.exif_transpose(image), np.float32)
+        values = np.asarray(upright(image), np.float32)
     return depths.without_gaps(values)[..., None]
 
 
@@ -146,7 +151,7 @@ def _as_bytes(picture: Picture, size: Size, framing: Framing | None) -> tuple[np
         depth = _depth_of_opened(picture, opened)
         if opened is not picture and framing is None:
             opened.draft(None, (2 * max(size[:2]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
-        image = ImageOps.exif_transpose(opened)
+        image = upright(opened)
     lost_values = None if depth is Depth.BYTES else _extent(picture, depth)
     original = Original((image.height, image.width), lost_values)
     if depths.depth_of(image) is not Depth.BYTES:  # Pillow would clip these to white

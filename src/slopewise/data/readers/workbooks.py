@@ -55,12 +55,17 @@ def _chosen_sheet(path: Path, sheet: str | int | None) -> tuple[Cells, list[Merg
         names = book.sheet_names if sheet is None else [_find_sheet(book.sheet_names, sheet)]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
         grids = {name: each.to_python(skip_empty_area=False) for name, each in sheets.items()}
-    except python_calamine.CalamineError as error:
+    except BaseException as error:
+        # A panic in calamine's Rust comes as a class that cannot be imported, and is no Exception.
+        if not isinstance(error, python_calamine.CalamineError) and type(error).__name__ != "PanicException":
+            raise
         raise ValueError(f"it is not a workbook that can be opened ({error}).") from error
     sizes = {name: sum(cell != "" for row in grid for cell in row) for name, grid in grids.items()}
     filled = [name for name, size in sizes.items() if size]
     if not filled:
         raise ValueError("it is empty.")
+    shown = {each.name for each in book.sheets_metadata if each.visible == python_calamine.SheetVisibleEnum.Visible}
+    filled = [name for name in filled if name in shown] or filled
     chosen = max(filled, key=sizes.__getitem__)
     if len(filled) > 1:
         notify(

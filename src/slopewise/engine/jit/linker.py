@@ -38,7 +38,7 @@ def link(code: bytes, names: list[str]) -> dict[str, int]:
     builder = llvm.JITLibraryBuilder().add_object_img(code)
     for name in names:
         builder.export_symbol(name)
-    # Nothing else is linked in, so an unresolved symbol fails here instead of crashing when it is called.
+    # Our code needs no other symbol. An older llvmlite would refuse one here, and a newer finds it in the process.
     for name, address in system.runtime_symbols().items():
         builder.import_symbol(name, address)
     try:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MOST_LEVELS = 100_000  # rarer categories count as unknown
 LONGEST_PATTERN = 1_500  # characters
 _NUMBER = re.compile(r"(-?)(\d{1,15})(\.\d+)?")
-SPACE = r"[\s\pZ]"
+SPACE = r"[\s\pZ\x0b\x1c-\x1f\x85]"  # what Python strips
 
 
 @dataclass(frozen=True)
