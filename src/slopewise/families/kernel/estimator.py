@@ -205,8 +205,7 @@ class KernelClassifier(Classifier, _KernelEstimator):
 
     Args:
         kernel: ...
-        loss: ... "auto" is "squared", which is as accurate as the hinge and far faster. "logistic" gives
-            probabilities, and is what "auto" means with a `threshold`.
+        loss: ... "auto" is "squared". "logistic" gives probabilities, and is what "auto" means with a `threshold`.
 
     Examples:
         >>> import slopewise as sw
