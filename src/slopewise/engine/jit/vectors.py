@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.engine.jit.staging import Index, Integer, current
+from slopewise.engine.jit.staging import Index, Integer, current, loop
 from slopewise.engine.jit.target import LLVM_VERSION
 
 
@@ -182,6 +182,12 @@ class Memory:
         if count and count < current().target.lanes:
             value = shuffle(value, value, range(count))
         current().lines.append(f"store {vector_of('float', count)} {value}, ptr {self}, align 4")
+
+    def fill(self, size: Integer, value: Operand = 0.0) -> None:
+        """Write whole vectors of the value, until they cover `size` elements."""
+        if size:
+            with loop(0, size, current().target.lanes) as offset:
+                (self + offset).store(vector(value))
 
     def broadcast(self) -> Vector:
         return Vector(spread("float", current().emit(f"load float, ptr {self}, align 4")))

@@ -92,13 +92,13 @@ class PaddedImages:
         # Everything is written in order with whole vectors: what spills over is overwritten by what comes next.
         with loop(start, stop) as row:
             image = self.memory + (row - start) * self.size
-            self._clear(image, above * self.line + left * self.pitch)
+            image.fill(above * self.line + left * self.pitch, self.fill)
             if isinstance(above, Index) or isinstance(below, Index) or above < below:
                 with loop(above, below) as y:
                     pixels, pixel = image + (y * self.line + left * self.pitch), (y + line - top) * shape.width
                     self._copy_line(Place(row, pixel, first, channels or shape.channels), pixels)
-                    self._clear(pixels + shape.width * self.pitch, (right + left) * self.pitch)
-            self._clear(image + below * self.line, (self.lines - below) * self.line)
+                    (pixels + shape.width * self.pitch).fill((right + left) * self.pitch, self.fill)
+            (image + below * self.line).fill((self.lines - below) * self.line, self.fill)
         return self.memory
 
     def _copy_line(self, first: Place, memory: Memory) -> None:
@@ -121,8 +121,3 @@ class PaddedImages:
                 (memory + start // 2).store(pairs.along(seen[0], seen[-1]))
             else:
                 (memory + start).store(seen[0])
-
-    def _clear(self, memory: Memory, size: Integer) -> None:
-        if size:
-            with loop(0, size, self.kernel.lanes) as offset:
-                (memory + offset).store(self.fill)

@@ -19,11 +19,6 @@ def _wide_taps(kernel: Kernel) -> int:
     return taps
 
 
-def _clear(kernel: Kernel, memory: Memory, size: int) -> None:
-    with loop(0, size, kernel.lanes) as offset:
-        (memory + offset).store(vector(0.0))
-
-
 def convolution(kernel: Kernel) -> Work:
     """A vector holds the results of neighbouring pixels. Each has a copy of the filters, shifted by its place."""
     x, filters = kernel.operands
@@ -39,7 +34,7 @@ def convolution(kernel: Kernel) -> Work:
     groups = shape.width // pixels
     sums = kernel.scratch(strip * shape.width * shape.channels + lanes)
 
-    _clear(kernel, shifted, window.size[0] * wide * channels * lanes)
+    shifted.fill(window.size[0] * wide * channels * lanes)
     with loop(0, window.size[0]) as i, loop(0, window.size[1] * channels) as j:
         weights = (kernel.memory[filters] + kernel.layouts[filters].offset(i * window.size[1] * channels + j)).load()
         for pixel in range(pixels):
@@ -103,7 +98,7 @@ def filter_gradient(kernel: Kernel) -> Work:
                 total.store(total.load() + values)
 
     for start, stop, totals, _ in each_part(kernel, channels):
-        _clear(kernel, shifted, len(taps) * lanes)
+        shifted.fill(len(taps) * lanes)
         with loop(start, stop) as row, loop(0, shape.height, strip) as top:
             add_strip(row, top)
         with loop(0, window.size[0]) as i, loop(0, window.size[1] * channels) as j:
@@ -135,7 +130,7 @@ def input_gradient(kernel: Kernel) -> Work:
         with loop(0, window.size[0]) as i:
             result = packed + (column // panel * window.size[0] + i) * tap_size
             pack_transposed(kernel.memory[filters], kernel.layouts[filters], i * run + column, width, result)
-    _clear(kernel, passed, shape.height * line)  # the borders, and the lines that no window saw, stay zero
+    passed.fill(shape.height * line)  # the borders, and the lines that no window saw, stay zero
 
     def pass_line(corner: Memory, taps: range, seen: Integer, result: Memory) -> None:
         first = larger(seen + 1 - source.height, 0)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from slopewise.engine.backends.cpu.algorithms import NarrowFilterGradient, WinogradFilterGradient
 from slopewise.engine.backends.cpu.kernels.context import Kernel
 from slopewise.engine.jit.staging import Integer, loop, smaller
-from slopewise.engine.jit.vectors import Memory, vector
+from slopewise.engine.jit.vectors import Memory
 from slopewise.engine.program.operations import ConvolutionFilterGradient, Shape, Window
 
 TASKS = 16
@@ -47,6 +47,5 @@ def each_part(kernel: Kernel, block: int) -> Iterator[tuple[Integer, Integer, Me
             totals = result + (part * layout.part_size + first * layout.pitch)
             with loop(0, kernel.shape.channels, kernel.target.panel) as column, loop(0, taps) as tap:
                 rows = totals + (layout.offset(0, 0, column) + tap * (source.channels * layout.pitch))
-                with loop(0, channels * layout.pitch, kernel.lanes) as offset:
-                    (rows + offset).store(vector(0.0))
+                rows.fill(channels * layout.pitch)
             yield part * per_part, smaller((part + 1) * per_part, source.rows), totals, (first, channels)

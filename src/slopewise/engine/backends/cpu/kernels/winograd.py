@@ -18,7 +18,7 @@ from slopewise.engine.backends.cpu.kernels.winograd_bands import (
 from slopewise.engine.backends.cpu.kernels.winograd_filters import Taps
 from slopewise.engine.backends.cpu.layout import round_up
 from slopewise.engine.jit.staging import Integer, blocks, loop
-from slopewise.engine.jit.vectors import Memory, vector
+from slopewise.engine.jit.vectors import Memory
 
 TILES_PER_PASS = 48  # so that fetching the filters pays, while the transformed tiles stay in cache
 
@@ -63,8 +63,7 @@ def convolution(kernel: Kernel) -> Work:
             sums.store(point, row, products, kernel.lanes)
 
     def multiply_fused(count: Integer, first: Integer, width: int) -> None:
-        with loop(0, bands.points * sums.size, kernel.lanes) as offset:
-            (sums.memory + offset).store(vector(0.0))
+        sums.memory.fill(bands.points * sums.size)
         for start, depth in blocks(channels, block):
             taps.transform((start, depth), (first, width), factors.memory, factors.size, factors.pitch)
             with loop(0, bands.points) as point:
