@@ -24,4 +24,4 @@ for depth, row in enumerate(axes):
         ax.imshow(grid[:, unit].reshape(100, 100), cmap="RdBu", origin="lower")
     row[0].set_ylabel(f"layer {depth + 1}")
     print(f"A linear rule on the features of layer {depth + 1} is right {accuracies[-1]:.0%} of the time.")
-figure.savefig("depth.png")
+figure.savefig("depth.png", dpi=70)
