@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from strategies import image_layers, widths
 
 from slopewise import nn
-from slopewise.engine.backends.cpu import CpuBackend, backend
+from slopewise.engine.backends.cpu import CpuBackend, arenas, backend
 from slopewise.engine.backends.reference import ReferenceBackend
 from slopewise.engine.jit.target import runnable_targets
 from slopewise.families.network.augmentation import Augmentation
@@ -70,7 +70,8 @@ def test_kernels_stay_inside_their_arrays(target, case, batch, pixels):
             return copy
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(backend, "aligned_zeros", lambda size, end=at_end: guarded((size,), np.float32, end, 64))
+            for module in (backend, arenas):
+                patch.setattr(module, "aligned_zeros", lambda size, end=at_end: guarded((size,), np.float32, end, 64))
             patch.setattr(backend, "_checked", copied)
             patch.setattr(backend, "np", GuardedNumpy(at_end))
             assert_agree(gradients_on(CpuBackend(2, target), phi, example, batch + 1, batch, **options), expected, 1e-3)

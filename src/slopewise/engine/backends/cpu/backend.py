@@ -9,6 +9,7 @@ import numpy as np
 
 from slopewise.engine.backends.base import Arrays, Backend, RowRunner
 from slopewise.engine.backends.cpu import profile
+from slopewise.engine.backends.cpu.arenas import Arenas, Lender
 from slopewise.engine.backends.cpu.layout import Layout, aligned_zeros, weight_layout
 from slopewise.engine.backends.cpu.loading import Loaded, load_program
 from slopewise.engine.backends.cpu.memory import SLACK
@@ -25,6 +26,7 @@ class CpuBackend(Backend):
         super().__init__()
         self.threads, self.target = threads, target or host_target()
         self._state: dict[str, tuple[Layout, np.ndarray]] = {}
+        self._lender = Lender()
         dispatcher(self.target)  # fails now, while the reference can still take over, if code cannot be generated
 
     def _memory(self, name: str, shape: Shape) -> tuple[Layout, np.ndarray]:
@@ -56,7 +58,8 @@ class CpuBackend(Backend):
         # Only training steps round their factors, so that a model predicts the same on every CPU.
         target = self.target if program.updates else replace(self.target, in_pairs=False)
         loaded = load_program(program, target, self.threads)
-        return _Runner(loaded, [self._memory(name, shape)[1] for name, shape in loaded.plan.states.items()])
+        states = [self._memory(name, shape)[1] for name, shape in loaded.plan.states.items()]
+        return _Runner(loaded, states, self._lender)
 
 
 def _checked(name: str, array: np.ndarray, instruction: Instruction, count: int) -> np.ndarray:
@@ -69,11 +72,12 @@ def _checked(name: str, array: np.ndarray, instruction: Instruction, count: int)
 
 
 class _Runner:
-    def __init__(self, loaded: Loaded, states: list[np.ndarray]) -> None:
+    def __init__(self, loaded: Loaded, states: list[np.ndarray], lender: Lender) -> None:
         self.plan, self.schedule = loaded
         self.states = states
         self.addresses = [memory.ctypes.data for memory in states]
-        self.idle_arenas: list[tuple[np.ndarray, int]] = []  # concurrent calls each take their own
+        self.arenas = Arenas(self.plan.arena_size)
+        self.lender = lender
 
     def __call__(self, tables: Arrays, feeds: Arrays, steps: int) -> dict[str, np.ndarray]:
         plan = self.plan
@@ -87,14 +91,11 @@ class _Runner:
             if feeds[feed_name].view(np.uint32).max(initial=0) >= len(tables[table]):
                 raise IndexError(f"{feed_name} holds a row number outside {table}.")
         outputs = {name: np.empty((steps, *shape), np.float32) for name, shape in plan.outputs.items()}
-        try:
-            arena = self.idle_arenas.pop()
-        except IndexError:
-            memory = aligned_zeros(plan.arena_size)
-            arena = memory, memory.ctypes.data
+        arenas = self.lender.arenas_for(self.arenas)
+        arena = arenas.take()
         given = [array.ctypes.data for array in (*arrays, *outputs.values())]
-        (self._run_profiled if profile.active else self.schedule.run)([arena[1], *self.addresses, *given], steps)
-        self.idle_arenas.append(arena)
+        (self._run_profiled if profile.active else self.schedule.run)([arena.address, *self.addresses, *given], steps)
+        arenas.put_back(arena)
         return outputs
 
     def _run_profiled(self, bases: list[int], steps: int) -> None:
