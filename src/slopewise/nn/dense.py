@@ -48,12 +48,13 @@ class Dense(Weighted):
             y += scope.parameter("bias", (units,), filled(0), "offset")
 
         def backward(gradient: Value) -> Value:
-            x_gradient = record.product(gradient, weight, transpose_right=True)
             if isinstance(x, Entries):
+                x_gradient = x.own_gradient(weight, gradient)
                 scope.gradient("weight", x.weight_gradient(weight, gradient))
             else:
+                x_gradient = record.reshape(record.product(gradient, weight, transpose_right=True), x.shape)
                 scope.gradient("weight", record.product(flat, gradient, transpose_left=True))
             scope.gradient("bias", record.total(gradient, ROWS))
-            return record.reshape(x_gradient, x.shape)
+            return x_gradient
 
         return y, backward

@@ -10,6 +10,7 @@ from slopewise.engine.program import Value, record
 from slopewise.engine.program import namespace as xp
 from slopewise.engine.program.operations import PIXELS, ROWS, Shape
 from slopewise.engine.program.values import as_number
+from slopewise.nn.entries import Entries
 from slopewise.nn.layer import Backward, InputShapeError, Layer, Recorded
 from slopewise.nn.scope import Scope, filled, uniform
 
@@ -52,6 +53,8 @@ class TableEmbedding(Layer):
         plain = x.shape.channels - len(self.levels)
         if x.shape.pixels > 1 or plain < self.numbers:
             raise InputShapeError("It was made for another table.")
+        if isinstance(x, Entries):
+            return self._scale_entries(scope, x)
         parts: list[Value] = []
         if self.numbers:
             raw = xp.clip(record.channels(x, 0, self.numbers), -1e6, 1e6)
@@ -63,7 +66,7 @@ class TableEmbedding(Layer):
             parts.append(record.channels(x, self.numbers, plain - self.numbers))
         vectors = [self._lookup(scope, record.channels(x, plain + at, 1), at) for at in range(len(self.levels))]
         features = record.concatenate(parts + [vector for vector, _ in vectors])
-        scale = 1 + self.scale_pace * scope.parameter("scale", (features.shape.channels,), filled(0), "offset")
+        scale = self._scale(scope, features)
 
         def backward(gradient: Value) -> Value:
             inner, pieces, start = gradient * scale, [], 0
@@ -79,6 +82,22 @@ class TableEmbedding(Layer):
             return record.concatenate(x_parts)
 
         return features * scale, backward
+
+    @property
+    def only_scales(self) -> bool:
+        return not self.numbers and not self.levels
+
+    def _scale(self, scope: Scope, features: Value) -> Value:
+        return 1 + self.scale_pace * scope.parameter("scale", (features.shape.channels,), filled(0), "offset")
+
+    def _scale_entries(self, scope: Scope, x: Entries) -> Recorded:
+        scaled, scale_gradient = x.scaled(self._scale(scope, x))
+
+        def backward(gradient: Value) -> Value:
+            scope.gradient("scale", scale_gradient(gradient) * self.scale_pace)
+            return gradient  # entries come straight from the table, so nothing reads this
+
+        return scaled, backward
 
     def _lookup(self, scope: Scope, codes: Value, at: int) -> tuple[Value, Backward]:
         name, chosen = f"levels{at}", indicators(codes, self.levels[at])

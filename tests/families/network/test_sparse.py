@@ -7,6 +7,7 @@ from scipy import sparse
 import slopewise as sw
 from slopewise import nn, zoo
 from slopewise.families.network.sparse import count_entries
+from slopewise.nn.tabular import TableEmbedding
 
 X = sparse.random_array((90, 400), density=0.01, rng=0, dtype=np.float32).tocsr()
 y = np.arange(90) % 3
@@ -20,6 +21,25 @@ def test_entries_give_the_model_of_the_dense_rows(arguments):
     settings = {"network": phi, "epochs": 4, "scaling": None, "validation_fraction": None, "random_state": 0}
     by_entries, dense = (sw.NetworkClassifier(**settings | arguments).fit(rows, y) for rows in (X, X.toarray()))
     np.testing.assert_allclose(by_entries.predict_proba(X), dense.predict_proba(X.toarray()), atol=2e-4)
+
+
+@pytest.mark.parametrize("batch_size", [1, 32, "full"])
+@pytest.mark.parametrize("columns", [90, 401])  # as many as the rows, and no whole number of vectors
+def test_learned_scales_reach_the_entries(batch_size, columns):
+    rows = sparse.random_array((90, columns), density=0.02, rng=0, dtype=np.float32).tocsr()
+    phi = nn.Sequential(TableEmbedding(0), nn.Dense(7), nn.Tanh())
+    assert count_entries(phi, rows)
+    settings = {"network": phi, "epochs": 4, "scaling": None, "validation_fraction": None, "random_state": 0}
+    settings |= {"batch_size": batch_size, "optimizer": "sgd", "learning_rate": 0.05}
+    by_entries = sw.NetworkClassifier(**settings).fit(rows, y).get_weights()
+    dense = sw.NetworkClassifier(**settings).fit(rows.toarray(), y).get_weights()
+    assert np.abs(dense["network.0.scale"]).max() > 1e-3
+    for name, expected in dense.items():
+        np.testing.assert_allclose(by_entries[name], expected, atol=2e-5)
+
+
+def test_the_default_network_reads_entries():
+    assert count_entries(sw.NetworkClassifier(epochs=1, n_members=1).fit(X, y).recipe_.network, X)
 
 
 def test_rows_longer_than_any_in_training_and_single_rows_are_read_whole():

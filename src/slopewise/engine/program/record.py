@@ -103,7 +103,7 @@ def mix(shares: Value, x: Value, transposed: bool = False) -> Value:
 
 
 def lookup(numbers: Value, vectors: Value) -> Value:
-    _require(numbers.shape.channels == 1 and isinstance(vectors.operation, op.State), "A lookup", numbers, vectors)
+    _require(numbers.shape.channels == 1 and vectors.shape.pixels == 1, "A lookup", numbers, vectors)
     return Value(op.Lookup(), (numbers, vectors), numbers.shape._replace(channels=vectors.shape.channels))
 
 

@@ -58,7 +58,8 @@ class Architecture(Part):
 
     def read_entries(self, tape: Tape, count: int) -> Value:
         """Record a batch of sparse rows with so many entries each."""
-        return Entries(record.gather(record.table("entries", (1, 1, 2 * count)), batch_rows(tape)), self.example[2])
+        packed = record.gather(record.table("entries", (1, 1, 2 * count)), batch_rows(tape))
+        return Entries.unpack(packed, self.example[2])
 
     def predict(self, tape: Tape, inputs: Encoded) -> Value:
         """Record the scores of the batch that the feed "rows" names."""

@@ -8,6 +8,7 @@ from scipy import sparse
 from slopewise.data.forms import Encoded
 from slopewise.engine.backends.base import Arrays, gathered
 from slopewise.nn import Dense, Layer, Sequential
+from slopewise.nn.tabular import TableEmbedding
 from slopewise.nn.tokens import MOST_TOKENS
 
 COLUMNS_PER_ENTRY = 8  # an entry that is looked up costs about as much as so many columns of a dense product
@@ -15,7 +16,10 @@ COLUMNS_PER_ENTRY = 8  # an entry that is looked up costs about as much as so ma
 
 def _begins_densely(layer: Layer) -> bool:
     if isinstance(layer, Sequential) and layer.is_built_in():
-        return bool(layer.layers) and _begins_densely(layer.layers[0])
+        layers = layer.layers
+        if layers and type(layers[0]) is TableEmbedding and layers[0].only_scales:
+            layers = layers[1:]
+        return bool(layers) and _begins_densely(layers[0])
     return type(layer) is Dense
 
 

@@ -41,6 +41,7 @@ STORED_OPERANDS: dict[type, tuple[int, ...]] = {
     op.Convolution: (1,),
     op.ConvolutionInputGradient: (1,),
     op.ConvolutionFilterGradient: (1,),
+    op.Lookup: (1,),
     op.Compare: (0, 1),
     op.Mix: (0, 1),
     NarrowConvolution: (1,),

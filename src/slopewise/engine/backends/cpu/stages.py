@@ -45,7 +45,8 @@ def _reads_whole(fusion: Fusion, group: Group, value: int) -> bool:
     if group.root is None or group.shape.rows == 1:
         return False
     operation, operands, _ = fusion.instructions[group.root]
-    return isinstance(operation, op.Product | op.Convolution | op.ConvolutionInputGradient) and value == operands[1]
+    by_weights = op.Product, op.Convolution, op.ConvolutionInputGradient, op.Lookup
+    return isinstance(operation, by_weights) and value == operands[1]
 
 
 def find_chains(fusion: Fusion, works: Sequence[Work]) -> list[Chain]:
