@@ -69,6 +69,16 @@ ODD = nn.Sequential(
     ),
     nn.GlobalAvgPool(),
 )
+POOLED = nn.Sequential(
+    *(
+        layer
+        for channels, size in ((13, 5), (35, 3), (70, 3))
+        for layer in (nn.Conv2d(channels, size, 1, size // 2), nn.ReLU(), nn.MaxPool(2))
+    ),
+    nn.Flatten(),
+    nn.Dense(90),
+    nn.ReLU(),
+)
 CONVNETS = {
     "LeNet-5, 28x28x1, 64": Case(zoo.lenet5(), (28, 28, 1), 10, 64, 25_600, 1),
     "ResNet-20, 32x32x3, 64": Case(zoo.resnet20(), (32, 32, 3), 10, 64, 1_920, 1),
@@ -77,6 +87,7 @@ CONVNETS = {
     "VGG-11, 224x224x3, 8": Case(zoo.vgg11(), (224, 224, 3), 10, 8, 64, 1),
     "DenseNet-121, 224x224x3, 8": Case(zoo.densenet121(), (224, 224, 3), 10, 8, 80, 1),
     "23-45-45-77-99 channels, 37x45x3, 32": Case(ODD, (37, 45, 3), 10, 32, 960, 1),
+    "13-35-70 channels with max pooling, 51x43x3, 48": Case(POOLED, (51, 43, 3), 10, 48, 1_920, 1),
 }
 # On a GPU the convolutional networks get more work, so that a fit is not over before it has begun.
 ON_GPU = MLPS | {

@@ -1,7 +1,9 @@
 """The suites of the convex family: linear rules, kernel machines and the CRF."""
 
+import functools
 import gzip
 import math
+import statistics
 import sys
 import time
 import warnings
@@ -13,7 +15,9 @@ from sklearn import datasets, linear_model, svm
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import slopewise as sw
-from benchmarks.report import duration, table, timed, times
+from benchmarks.races import PAUSE
+from benchmarks.report import duration, lead, table, timed, times
+from benchmarks.worker import TURN_SECONDS
 from slopewise import losses, penalties
 
 TOLERANCES = 10.0 ** -np.arange(0, 9, 0.5)
@@ -87,51 +91,80 @@ def _contenders(rule, x, y, alpha):
         yield "skglm", fits(skglm.Lasso, columns, alpha=alpha)
 
 
+def _settle(fit, has_arrived, patience):
+    """The fit at the loosest tolerance that arrives, or None if that takes too long; and its last time."""
+    deadline = time.perf_counter() + 30
+    for tolerance in TOLERANCES:
+        taken, result = timed(fit, tolerance)
+        if has_arrived(*result):
+            return functools.partial(fit, tolerance), taken
+        if time.perf_counter() > deadline or taken > patience:
+            break
+    return None, taken
+
+
+def _race(rule, x, y, rounds):
+    loss, penalty = RULES[rule]
+    alpha = 1 / len(y)
+    if isinstance(penalty, penalties.L1):
+        steepest = np.abs(x.T @ (y - y.mean() if rule == "lasso" else y / 2)).max() / len(y)
+        alpha = steepest / 100
+
+    def objective(w, b):
+        return loss.value(np, x @ w + b, y).mean() + alpha * penalty.value(np, w).sum()
+
+    def has_arrived(w, b):
+        return objective(w, b) <= best * (1 + 1e-4)
+
+    contenders = _contenders(rule, x, y, alpha)
+    _, own_fit = next(contenders)
+    best = objective(*own_fit(1e-8))
+    ours, our_time = _settle(own_fit, has_arrived, math.inf)
+    peers = {}
+    seconds = {}
+    given_up = []
+    for name, fit in contenders:
+        if name == "skglm":
+            fit(1.0)  # it compiles
+        settled, taken = _settle(fit, has_arrived, 2 * min([10 * our_time, *seconds.values()]))
+        if settled:
+            peers[name] = settled
+            seconds[name] = taken
+        else:
+            given_up.append(taken)
+    # A peer that took three times another's time cannot be the fastest.
+    close = {name: fit for name, fit in peers.items() if seconds[name] < 3 * min(seconds.values())}
+    times_of = {name: [] for name in ("Slopewise", *close)}
+    for _ in range(rounds):
+        for name, fit in ({"Slopewise": ours} | close).items():
+            times_of[name].append(_best_of_a_turn(fit))
+    print(rule, times_of, file=sys.stderr)
+    own = times_of.pop("Slopewise")
+    our_time = statistics.median(own)
+    if not close:
+        least = min(given_up)
+        return [duration(our_time), "none arrived", f"over {duration(least)}", f"over {times(least / our_time)}"]
+    peer = min(close, key=lambda name: statistics.median(times_of[name]))
+    return [duration(our_time), peer, duration(statistics.median(times_of[peer])), lead(times_of[peer], own)]
+
+
+def _best_of_a_turn(fit):
+    time.sleep(PAUSE)
+    seconds = []
+    while sum(seconds) < TURN_SECONDS:
+        seconds.append(timed(fit)[0])
+    return min(seconds)
+
+
 def linear(options):
     """Each contender gets the loosest tolerance that brings it within 1e-4 of the optimum."""
     warnings.simplefilter("ignore")
     rows = []
     for name, read in (("a9a", _a9a), ("SMS n-grams", _messages), ("Dense, 200,000 x 200", _dense)):
         x, y = read(options.data)
-        for rule in [rule for rule in RULES if options.only in f"{name} {rule}"]:
-            loss, penalty = RULES[rule]
-            steepest = np.abs(x.T @ (y - y.mean() if rule == "lasso" else y / 2)).max() / len(y)
-            alpha, seconds, slowest = steepest / 100 if isinstance(penalty, penalties.L1) else 1 / len(y), {}, []
-
-            def objective(w, b, x=x, y=y, loss=loss, penalty=penalty, alpha=alpha):
-                return loss.value(np, x @ w + b, y).mean() + alpha * penalty.value(np, w).sum()
-
-            for contender, fit in _contenders(rule, x, y, alpha):
-                best = objective(*fit(1e-8)) if not seconds else best  # noqa: F821
-                if contender == "skglm":
-                    fit(1.0)  # it compiles
-                seconds[contender], deadline = math.inf, time.perf_counter() + 30
-                for tolerance in TOLERANCES:
-                    taken, result = timed(fit, tolerance)
-                    if objective(*result) <= best * (1 + 1e-4):
-                        again = [timed(fit, tolerance)[0] for _ in range(0 if taken > 3 else 2 * options.rounds)]
-                        seconds[contender] = min([taken, *again])
-                        break
-                    to_beat = min([10 * seconds["Slopewise"], *list(seconds.values())[1:]])
-                    if time.perf_counter() > deadline or taken > 2 * to_beat:
-                        slowest.append(taken)
-                        break
-            print(name, rule, seconds, file=sys.stderr)
-            ours, peer = seconds.pop("Slopewise"), min(seconds, key=seconds.get)
-            if seconds[peer] == math.inf:
-                least = min(slowest)
-                rows.append(
-                    [
-                        name,
-                        rule,
-                        duration(ours),
-                        "none arrived",
-                        f"over {duration(least)}",
-                        f"over {times(least / ours)}",
-                    ]
-                )
-            else:
-                rows.append([name, rule, duration(ours), peer, duration(seconds[peer]), times(seconds[peer] / ours)])
+        for rule in RULES:
+            if options.only in f"{name} {rule}":
+                rows.append([name, rule, *_race(rule, x, y, options.rounds)])
     return table(["Data", "Rule", "Ours", "Fastest peer", "Its time", "Faster"], rows)
 
 

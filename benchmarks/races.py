@@ -15,6 +15,7 @@ AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
 PAUSE = 0.2  # seconds, in which the last contender's threads stop spinning
 
@@ -22,7 +23,7 @@ PAUSE = 0.2  # seconds, in which the last contender's threads stop spinning
 class Contender:
     def __init__(self, name, cache, device="cpu"):
         self.name = name
-        environment = os.environ | {"SLOPEWISE_CACHE": cache}
+        environment = os.environ | {"SLOPEWISE_CACHE": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
         if name.endswith("AVX2"):
             environment |= AVX2
         command = [sys.executable, "-m", "benchmarks.worker", name, device]
@@ -69,7 +70,7 @@ class Times:
 
 @contextlib.contextmanager
 def started(names, device="cpu"):
-    """Each has an empty cache of ours, so that a cold fit compiles."""
+    """Each has an empty cache, so that a cold fit compiles."""
     with contextlib.ExitStack() as stack:
         caches = [stack.enter_context(tempfile.TemporaryDirectory()) for _ in names]
         yield [stack.enter_context(Contender(*each, device)) for each in zip(names, caches, strict=True)]

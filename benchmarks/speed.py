@@ -20,6 +20,11 @@ def _chosen(cases, options):
     return [name for name in cases if options.only in name]
 
 
+def _races(cases, names, options):
+    for name in _chosen(cases, options):
+        yield name, race(name, names, options.rounds).values()
+
+
 def _row(name, ours, *peers):
     """Our step and first fit; then, for each group of contenders, our lead over its fastest, and that one's first."""
     cells = []
@@ -31,10 +36,8 @@ def _row(name, ours, *peers):
 
 def _perceptrons(cases, options):
     rows = []
-    for name in _chosen(cases, options):
-        ours, plain, eager, compiled, jax = race(
-            name, ["Slopewise", "scikit-learn", *TORCHES, "JAX"], options.rounds
-        ).values()
+    names = ["Slopewise", "scikit-learn", *TORCHES, "JAX"]
+    for name, (ours, plain, eager, compiled, jax) in _races(cases, names, options):
         rows.append(_row(name, ours, [plain], [eager, compiled], [jax]))
     return table(["Network, batch", "Our step", "Our cold fit", "scikit-learn", "PyTorch", "JAX"], rows)
 
@@ -77,7 +80,7 @@ def _step_row(name, ours, eager, compiled):
 
 
 def _steps(cases, names, options):
-    rows = [_step_row(name, *race(name, names, options.rounds).values()) for name in _chosen(cases, options)]
+    rows = [_step_row(name, *results) for name, results in _races(cases, names, options)]
     return table(STEP_COLUMNS, rows)
 
 
@@ -86,14 +89,18 @@ def convnets(options):
 
 
 def avx2(options):
-    return _steps(HALVED, [f"{library}, AVX2" for library in ("Slopewise", *TORCHES)], options)
+    names = [f"{library}, AVX2" for library in ("Slopewise", *TORCHES, "JAX")]
+    rows = []
+    for name, (ours, eager, compiled, jax) in _races(MLPS, names, options):
+        rows.append(_row(name, ours, [eager, compiled], [jax]))
+    perceptrons = table(["Network, batch", "Our step", "Our cold fit", "PyTorch", "JAX"], rows)
+    return f"{_steps(HALVED, names[:3], options)}\n\n{perceptrons}"
 
 
 def bfloat16(options):
     rows = []
     names = ["Slopewise, bfloat16", "Slopewise", *(f"{torch}, bfloat16" for torch in TORCHES)]
-    for name in _chosen(["54-256-256-256-7, 256", *HALVED], options):
-        ours, whole, *peers = race(name, names, options.rounds).values()
+    for name, (ours, whole, *peers) in _races(["54-256-256-256-7, 256", *HALVED], names, options):
         rows.append([*_step_row(name, ours, *peers), lead(whole.steps, ours.steps)])
     return table([*STEP_COLUMNS, "Over our float32"], rows)
 

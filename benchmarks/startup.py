@@ -5,7 +5,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.cases import BRIEF, CONVNETS, MLPS
 from benchmarks.races import Contender, take_turns
@@ -13,6 +16,7 @@ from benchmarks.report import duration, table, timed, times
 
 FITS = [*list(MLPS)[2:], next(iter(CONVNETS)), *BRIEF]
 SAMPLE_ROWS = 600
+TOUCHED_BYTES = 500_000_000
 FAMILIES = "network", "trees", "linear", "kernel", "crf"
 
 
@@ -23,6 +27,19 @@ def _spread(values, show):
 def _new_process(case, cache):
     with Contender("Slopewise", cache) as contender:
         return take_turns(case, [contender], 1)["Slopewise"]
+
+
+def _touch():
+    np.ones(TOUCHED_BYTES, np.uint8)
+
+
+def _fresh_memory():
+    """A virtual machine may give unused memory back to its host, and then wait for each page that it uses again."""
+    time.sleep(10)
+    first, again = (duration(timed(_touch)[0]) for _ in range(2))
+    return (
+        f"Filling {TOUCHED_BYTES / 1e6:.0f} MB of memory took {first} after a pause, and {again} straight afterwards."
+    )
 
 
 def first_fit(options):
@@ -36,7 +53,8 @@ def first_fit(options):
         ratios = [each.cold / each.warm for each in filled]
         rows.append([name, *map(duration, (empty.cold, first, warm)), _spread(ratios, times)])
         print(rows[-1], file=sys.stderr)
-    return table(["Network, input, batch", "Empty cache", "Filled cache", "Warm", "Filled over warm"], rows)
+    fits = table(["Network, input, batch", "Empty cache", "Filled cache", "Warm", "Filled over warm"], rows)
+    return f"{fits}\n\n{_fresh_memory()}"
 
 
 def _write_samples(folder):
