@@ -37,6 +37,8 @@ def prepare(*extras, name=".venv", pins=()):
 
 
 def run_tests(programs, arguments):
+    # The tests start many processes, and where Python is told to write no bytecode each would compile the source.
+    run(programs / "python", "-m", "compileall", "-q", "src")
     # Each core has a worker, so idle BLAS threads would only spin on the others.
     run(programs / "python", "-m", "pytest", "-n", "auto", "--maxprocesses", "8", *arguments, OPENBLAS_NUM_THREADS="1")
 
