@@ -1,6 +1,7 @@
 import joblib
 import numpy as np
 import pytest
+from helpers import staff_table
 from sklearn.utils.estimator_checks import check_estimator
 
 import slopewise as sw
@@ -34,6 +35,14 @@ def test_a_blend_leans_on_the_family_that_suits_the_data():
     assert model.comparison().tied.to_dict() == {"trees": True, "blend": True, "linear": False, "baseline": False}
     error = np.sqrt(np.mean((model.predict(X[600:]) - y[600:]) ** 2))
     assert error == pytest.approx(model.comparison().score["blend"], rel=0.4)
+
+
+@pytest.mark.parametrize("derive", ["auto", None])
+def test_a_blend_derives_columns_unless_told_not_to(derive):
+    frame, parts = staff_table(600)
+    model = sw.AutoRegressor(families=["linear", "trees"], folds=1, derive=derive, random_state=0)
+    trees = model.fit(frame, parts.ratio).models_["trees"]
+    assert (trees._bins.derived is None) == (derive is None)
 
 
 def test_folds_run_on_a_dask_cluster_to_the_same_result():

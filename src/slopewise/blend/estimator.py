@@ -55,6 +55,7 @@ SHARED_ARGUMENTS = "class_weight", "positive", "costs", "loss", "log_target", "t
 class _AutoEstimator(Estimator):
     families: Sequence[str] | str = "auto"
     folds: int | str = "auto"
+    derive: bool | str | None = "auto"
     # Each family chooses these for itself.
     loss: Loss | str = field(default="auto", init=False)
     scaling: str | None = field(default="auto", init=False)
@@ -75,6 +76,7 @@ class _AutoEstimator(Estimator):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         self._check_given(check_whole, "folds")
+        check_choice("derive", self.derive, ("auto", True, False, None))
 
     def _standardizes_targets(self) -> bool:
         return True
@@ -166,6 +168,8 @@ class _AutoEstimator(Estimator):
         arguments |= {"kinds": schema.kinds if schema else None, "random_state": seed}
         if not self._is_classification:
             arguments["intervals"] = False
+        if "derive" in model.get_params(deep=False):
+            arguments["derive"] = self.derive
         return model.set_params(**arguments)
 
     def _on_our_scale(self, answers: Answers) -> np.ndarray:

@@ -11,6 +11,7 @@ BLEND = shared(
         families: Which to try, of "linear", "kernel", "trees" and "network": a list, or one name. "auto" is all.
         folds: How many; 1 is a single holdout. "auto" is 8, or 1 above 50,000 rows. With `times`, `seconds` or images
             it is 5, or 4 from 2,000 rows on.
+        derive: ... It is passed on to the trees and the network.
         seconds: ...
         scoring: What the families are ranked by: one of our scores, such as "f1" or "mae". "auto" is the main score
             that `train` would report.
