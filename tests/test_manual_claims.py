@@ -70,7 +70,7 @@ def test_skip_rows_overrules_the_guess(run, tmp_path):
 
 def test_a_column_of_times_in_a_named_zone_is_refused():
     frame = pd.DataFrame({"x": X[:, 0], "when": [f"2024-01-{1 + n % 20:02} 10:00 CST" for n in range(len(X))]})
-    with pytest.raises(ValueError, match="'when' should hold dates"):
+    with pytest.raises(ValueError, match=r"'when' should hold dates.*several zones, so write its offset"):
         sw.LinearRegressor().fit(frame, Y)
 
 

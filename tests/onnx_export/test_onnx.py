@@ -102,6 +102,13 @@ def test_many_levels_and_numbers_as_categories(agree):
     agree(model, pd.DataFrame({"code": [*X.code[:300], "08", "8.0", "+8", "80", ".250", "0.0", "", "-04"]}))
 
 
+def test_a_level_is_trimmed_of_all_that_python_takes_for_space(agree):
+    towns = np.array(["New York", "Bern", "Oslo"] * 20)
+    model = sw.LinearRegressor().fit(pd.DataFrame({"town": towns}), np.arange(60) % 3)
+    spaces = [chr(code) for code in range(0x3001) if chr(code).isspace()]
+    agree(model, pd.DataFrame({"town": [f"{space}New{space}York{space}" for space in spaces]}))
+
+
 ACTIVATIONS = [x() for x in vars(nn).values() if x in nn.Activation.__subclasses__()]
 LAYERS = nn.Sequential(
     nn.Conv2d(5, (3, 2), stride=2, padding="same"), nn.BatchNorm(), nn.AvgPool(2, stride=1, padding=1),

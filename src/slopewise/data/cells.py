@@ -214,8 +214,8 @@ class Cells:
         """A sentence that names the first of the cells that are not what is `wanted`."""
         row = self.conventions.row_number(self.series, strays[0])
         cell = spelling.tidy(self.series.iloc[strays[0]])
-        if len(strays) == 1:
-            return f"Column {self.name!r} should hold {wanted}, but row {row} has {cell[:40]!r}."
-        return (
-            f"Column {self.name!r} should hold {wanted}, but {len(strays):,} cells do not: row {row} has {cell[:40]!r}."
-        )
+        others = f"{len(strays):,} cells do not: " if len(strays) > 1 else ""
+        sentence = f"Column {self.name!r} should hold {wanted}, but {others}row {row} has {cell[:40]!r}."
+        if wanted == "dates" and dates.has_named_zone(cell):
+            return f"{sentence} A zone's name can stand for several zones, so write its offset, as in -06:00."
+        return sentence

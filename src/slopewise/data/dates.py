@@ -106,6 +106,10 @@ def has_zone(cell: object) -> bool:
     return bool(_ZONE.fullmatch(text) or _FROM_GREENWICH.fullmatch(text))
 
 
+def has_named_zone(cell: object) -> bool:
+    return looks_like_date(cell) and bool(_NAMED_ZONE.fullmatch(tidy(cell)))
+
+
 def short_year_of(cell: object) -> int | None:
     """The year, if only its last two digits are written."""
     if not isinstance(cell, str):

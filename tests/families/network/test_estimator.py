@@ -34,6 +34,11 @@ def test_scikit_learns_checks_pass(kind):
     assert sum(each["status"] == "passed" for each in results) > 45
 
 
+def test_labels_that_are_tuples_get_a_clear_error():
+    with pytest.raises(ValueError, match="y holds tuples"):
+        small().fit(X, pd.Series([(label, 1) for label in Y]))
+
+
 def test_a_search_reaches_into_parts_through_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), small(optimizer="sgd", learning_rate=0.003, epochs=10))
     search = GridSearchCV(pipeline, {"networkclassifier__optimizer__momentum": [0, 0.95]}, cv=2, n_jobs=2).fit(X, Y)

@@ -93,6 +93,8 @@ class Labels(Part):
         if distinct.dtype == object and not all(isinstance(label, str) for label in distinct):
             if any(isinstance(label, str) for label in distinct):
                 raise ValueError("Unknown label type: y mixes text with other values. Convert it with astype(str).")
+            if any(isinstance(label, tuple) for label in distinct):
+                raise ValueError("Unknown label type: y holds tuples. Join each into one text, with astype(str).")
             distinct = np.array(distinct.tolist())
         if distinct.dtype.kind == "f" and (distinct != np.round(distinct)).any():
             raise ValueError("Unknown label type: continuous. To predict numbers, use a regressor (--task regression).")

@@ -40,7 +40,10 @@ class DateColumn(NumericColumn):
         last_year = dates.USUAL_LAST_YEAR if cells.is_datetime else dates.last_year_for(cells.distinct)
         seconds, strays = cells.seconds(date_format, last_year)
         if len(strays) and np.isnan(seconds).all():
-            raise ValueError(f"{cells.describe(strays, 'dates')} Give their layout with --date-format.")
+            message = cells.describe(strays, "dates")
+            if dates.has_named_zone(cells.series.iloc[strays[0]]):
+                raise ValueError(message)
+            raise ValueError(f"{message} Give their layout with --date-format.")
         if last_year != dates.USUAL_LAST_YEAR:
             notify(
                 f"Column {cells.name!r} has years of two digits. They are taken for {last_year - 99} to {last_year}, "
