@@ -10,9 +10,10 @@ import numpy as np
 from slopewise.engine.backends.base import Arrays, Backend, RowRunner
 from slopewise.engine.backends.cpu import profile
 from slopewise.engine.backends.cpu.arenas import Arenas, Lender
-from slopewise.engine.backends.cpu.layout import Layout, aligned_zeros, weight_layout
+from slopewise.engine.backends.cpu.layout import aligned_zeros, weight_layout
 from slopewise.engine.backends.cpu.loading import Loaded, load_program
 from slopewise.engine.backends.cpu.memory import SLACK
+from slopewise.engine.backends.cpu.stored import Stored
 from slopewise.engine.jit.dispatch import dispatcher
 from slopewise.engine.jit.target import Target, host_target
 from slopewise.engine.program import Instruction, Program
@@ -25,29 +26,27 @@ class CpuBackend(Backend):
     def __init__(self, threads: int = 1, target: Target | None = None) -> None:
         super().__init__()
         self.threads, self.target = threads, target or host_target()
-        self._state: dict[str, tuple[Layout, np.ndarray]] = {}
+        self._state: dict[str, Stored] = {}
         self._lender = Lender()
         dispatcher(self.target)  # fails now, while the reference can still take over, if code cannot be generated
 
-    def _memory(self, name: str, shape: Shape) -> tuple[Layout, np.ndarray]:
+    def _stored(self, name: str, shape: Shape) -> Stored:
         if name not in self._state:
             layout = weight_layout(shape, self.target)
-            self._state[name] = layout, aligned_zeros(layout.size + SLACK)
-        if self._state[name][0].shape != shape:
-            raise ValueError(f"{name} has the shape {tuple(self._state[name][0].shape)}, not {tuple(shape)}.")
-        return self._state[name]
+            self._state[name] = Stored(layout, aligned_zeros(layout.size + SLACK))
+        stored = self._state[name]
+        if stored.shape != shape:
+            raise ValueError(f"{name} has the shape {tuple(stored.shape)}, not {tuple(shape)}.")
+        return stored
 
     def write(self, name: str, shape: Shape, array: np.ndarray | float) -> None:
-        layout, memory = self._memory(name, shape)
-        layout.pack(np.asarray(array).reshape(shape), memory)
+        self._stored(name, shape).write(np.asarray(array).reshape(shape))
 
     def read(self, name: str) -> np.ndarray:
-        layout, memory = self._state[name]
-        return layout.unpack(memory)
+        return self._state[name].read()
 
     def is_finite(self, name: str) -> bool:
-        layout, memory = self._state[name]
-        return layout.is_finite(memory)
+        return self._state[name].is_finite()
 
     def prepare_row(self, program: Program) -> RowRunner:
         runner = self.prepare(program)
@@ -58,7 +57,7 @@ class CpuBackend(Backend):
         # Only training steps round their factors, so that a model predicts the same on every CPU.
         target = self.target if program.updates else replace(self.target, in_pairs=False)
         loaded = load_program(program, target, self.threads)
-        states = [self._memory(name, shape)[1] for name, shape in loaded.plan.states.items()]
+        states = [self._stored(name, shape).memory for name, shape in loaded.plan.states.items()]
         return _Runner(loaded, states, self._lender)
 
 

@@ -6,9 +6,7 @@ lengths only, and reductions mask them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -66,31 +64,6 @@ class Layout:
         if self.panel and self.shape.channels > self.panel:
             return offset + column // self.panel * (self.rows * self.pitch) + column % self.panel
         return offset + column
-
-    def pack(self, array: np.ndarray, memory: np.ndarray) -> None:
-        for part, block in self._blocks(memory):
-            block[...] = array[part].reshape(block.shape)
-
-    def unpack(self, memory: np.ndarray) -> np.ndarray:
-        array = np.empty(self.shape, np.float32)
-        for part, block in self._blocks(memory):
-            array[part] = block.reshape(array[part].shape)
-        return array
-
-    def is_finite(self, memory: np.ndarray) -> bool:
-        return all(np.isfinite(block).all() for _, block in self._blocks(memory))
-
-    def _blocks(self, memory: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
-        """Parts of the value, each with a view of its memory; a few rows at a time, so that copying stays in cache."""
-        rows, height, width, channels = self.shape
-        panels = np.moveaxis(memory[: self.size].reshape(-1, self.rows, height, width, self.pitch), 0, 3)
-        step, band = self.panel or channels, max(16, 2**16 // channels)
-        whole, rest = divmod(channels, step)
-        for lines in (slice(start, min(start + band, rows)) for start in range(0, rows, band)):
-            if whole:
-                yield (lines, ..., slice(whole * step)), panels[lines, :, :, :whole, :step]
-            if rest:
-                yield (lines, ..., slice(whole * step, None)), panels[lines, :, :, whole, :rest]
 
 
 def _padded_rows(shape: Shape, target: Target) -> int:
