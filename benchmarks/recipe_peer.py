@@ -76,7 +76,7 @@ def _train(model, filters, batches, recipe, seconds):
         for group in adam.param_groups:
             group["lr"] = rule.adam_share * rate
         model.zero_grad()
-        _loss(model, *next(batches), recipe.loss.smoothing).backward()
+        _loss(model, *next(batches), recipe.loss.label_smoothing).backward()
         adam.step()
         with torch.no_grad():
             gradients = [each.grad for each in filters]
