@@ -28,6 +28,7 @@ from slopewise.engine.formulas.penalties import Penalty
 from slopewise.errors import check_choice, check_whole, given_or, is_auto, notify, quietly
 from slopewise.estimator.base import Estimator
 from slopewise.estimator.classification import Classifier
+from slopewise.estimator.ensemble import DERIVE_CHOICES
 from slopewise.estimator.lessons import Call, Lesson
 from slopewise.estimator.regression import Regressor
 from slopewise.families import registry
@@ -76,7 +77,7 @@ class _AutoEstimator(Estimator):
     def _check_arguments(self) -> None:
         super()._check_arguments()
         self._check_given(check_whole, "folds")
-        check_choice("derive", self.derive, ("auto", True, False, None))
+        check_choice("derive", self.derive, DERIVE_CHOICES)
 
     def _standardizes_targets(self) -> bool:
         return True

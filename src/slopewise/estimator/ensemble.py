@@ -30,6 +30,8 @@ from slopewise.validation.trials import Attempt, Trial
 
 LEAST_SEARCHED_SECONDS = 5  # under a shorter budget, training needs them all
 
+DERIVE_CHOICES = "auto", True, False, None
+
 
 class _FittedAttributes:
     """They stand apart, since a dataclass would take them for arguments."""
@@ -54,7 +56,7 @@ class Ensemble(_FittedAttributes, Estimator):
 
     def _check_arguments(self) -> None:
         super()._check_arguments()
-        check_choice("derive", self.derive, ("auto", True, False, None))
+        check_choice("derive", self.derive, DERIVE_CHOICES)
 
     def _goal_for(self, taste: Taste, is_usual: bool, examples: Examples, call: Call) -> Goal | None:
         """That of derived columns. Unasked, only a family's usual recipe gets any."""
