@@ -66,6 +66,13 @@ def test_the_network_grows_with_the_budget():
     assert small < middle < large
 
 
+def test_a_longer_training_on_many_images_has_larger_batches():
+    many = np.tile(IMAGES[:, :4, :4], (200, 1, 1, 1))
+    assert [planned(many, epochs=epochs).batch_size for epochs in (5, 20, 100)] == [128, 256, 512]
+    assert planned(many, epochs=100, batch_size=50).batch_size == 50
+    assert planned(epochs=1_000).batch_size == planned(epochs=5).batch_size
+
+
 @pytest.mark.parametrize("given", [{"learning_rate": 0.001}, {"schedule": "constant"}])
 def test_a_rate_or_a_schedule_that_is_named_is_adamws(given):
     assert type(planned(**given).optimizer) is optim.AdamW

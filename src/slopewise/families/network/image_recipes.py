@@ -28,6 +28,9 @@ MOST_DIRECTIONS = 64
 PRODUCTS_PER_SECOND = 3.2e10  # of the forward pass, that one thread with 8 lanes trains through
 SPARE_EPOCHS = 3
 MOST_EPOCHS = 200
+MANY_IMAGES = 10_000
+MANY_STEPS = 1_500
+LARGEST_BATCH = 512
 
 
 class Size(NamedTuple):
@@ -136,7 +139,7 @@ def automatic(situation: Situation, given: Mapping[str, object], learned: nn.Lay
     is_named = "learning_rate" in given or "schedule" in given
     if is_named or situation.is_incremental or not is_whitened(learned or network):
         return recipe
-    batch_size = 128 if situation.rows >= 10_000 else recipe["batch_size"]
+    batch_size = 128 if situation.rows >= MANY_IMAGES else recipe["batch_size"]
     wanted = given.get("epochs")
     if isinstance(wanted, int) and wanted > 0:
         epochs = min(wanted, epochs) if situation.seconds else wanted
@@ -145,6 +148,11 @@ def automatic(situation: Situation, given: Mapping[str, object], learned: nn.Lay
     # layer needs to hurry.
     rate = min(0.2, 0.08 * epochs**0.25) * min(1, 1_000 / steps) ** 0.3
     share = float(np.clip(0.4 / epochs**0.8, 0.02, 0.3)) if situation.is_classification else 0.02
+    # Muon's step is as long for a noisy gradient as for a clean one, so past about a thousand steps better gradients
+    # are worth more than further steps.
+    while situation.rows >= MANY_IMAGES and steps >= MANY_STEPS and batch_size < LARGEST_BATCH:
+        batch_size *= 2
+        steps /= 2
     return recipe | {
         "optimizer": optim.Muon(momentum=0.6, iterations=3, adam_share=round(share, 3), rescales=True),
         "learning_rate": round(rate, 3),
