@@ -1,11 +1,12 @@
 """Boosted trees beside their peers, at the same settings. Each fit has a process of its own, for its peak memory."""
 
 import json
+import statistics
 import sys
 
 import numpy as np
 
-from benchmarks.report import duration, in_process, result_of, table, timed
+from benchmarks.report import duration, in_process, lead, result_of, table, timed
 from slopewise.host.cores import available_cores
 from slopewise.host.memory import peak_memory
 
@@ -46,14 +47,25 @@ def measure(name, rows):
     print(json.dumps(figures | {"peak": peak_memory(), "accuracy": np.mean(predictions[0][1] == truth)}))
 
 
+def _row(name, rounds, ours):
+    def median(key):
+        return statistics.median(found[key] for found in rounds)
+
+    ratio = "" if rounds is ours else lead([found["fit"] for found in rounds], [found["fit"] for found in ours])
+    cold, warm, predict = (duration(median(key)) for key in ("cold", "fit", "predict"))
+    return [name, f"{median('accuracy'):.2%}", cold, warm, ratio, predict, f"{median('peak') / 1e6:,.0f}"]
+
+
 def trees(options):
     rows = []
     for size in (300_000, 3_000_000):
-        for name in CONTENDERS:
-            found = result_of(in_process("benchmarks.trees", name, size))
-            seconds = (duration(found[key]) for key in ("cold", "fit", "predict"))
-            rows.append([f"{size:,}", name, f"{found['accuracy']:.2%}", *seconds, f"{found['peak'] / 1e6:,.0f}"])
-    return table(["Rows", "Library", "Accuracy", "Cold fit", "Warm fit", "Predict", "Peak memory, MB"], rows)
+        rounds = {name: [] for name in CONTENDERS}
+        for _ in range(options.rounds):
+            for name in CONTENDERS:
+                rounds[name].append(result_of(in_process("benchmarks.trees", name, size)))
+        rows += [[f"{size:,}", *_row(name, rounds[name], rounds["Slopewise"])] for name in CONTENDERS]
+    header = ["Rows", "Library", "Accuracy", "Cold fit", "Warm fit", "Over ours", "Predict", "Peak memory, MB"]
+    return table(header, rows)
 
 
 if __name__ == "__main__":
