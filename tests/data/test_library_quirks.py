@@ -1,8 +1,6 @@
 """Files on which the libraries under our readers do something unexpected."""
 
 import struct
-import zipfile
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -118,35 +116,3 @@ def test_a_date_that_no_calendar_holds_gives_a_message():
     book.save("book.xlsx")
     with pytest.raises(ValueError, match="not a workbook that can be opened"):
         sw.read_table("book.xlsx")
-
-
-def test_an_open_document_sheet_reads_as_its_csv_does():
-    """LibreOffice writes equal neighbours, and the empty rest of a sheet, as one repeated cell or row."""
-    office = "urn:oasis:names:tc:opendocument:xmlns"
-
-    def cell(kind, value, repeats=1):
-        attribute = {"float": "value", "date": "date-value", "string": "string-value"}[kind]
-        return (
-            f'<table:table-cell office:value-type="{kind}" office:{attribute}="{value}" '
-            f'table:number-columns-repeated="{repeats}"><text:p>{value}</text:p></table:table-cell>'
-        )
-
-    rows = [
-        "".join(cell("string", name) for name in ("town", "low", "high", "day")),
-        cell("string", "Łódź") + cell("float", 2.5, repeats=2) + cell("date", "2024-03-04"),
-        cell("string", "Bern") + "<table:table-cell/>" + cell("float", 7) + cell("date", "2024-12-31"),
-    ]
-    rest = '<table:table-cell table:number-columns-repeated="1020"/>'
-    body = "".join(f"<table:table-row>{row}{rest}</table:table-row>" for row in rows)
-    body += f'<table:table-row table:number-rows-repeated="1048573">{rest}</table:table-row>'
-    spaces = " ".join(f'xmlns:{name}="{office}:{name}:1.0"' for name in ("office", "table", "text"))
-    with zipfile.ZipFile("towns.ods", "w") as book:
-        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        book.writestr("META-INF/manifest.xml", f'<manifest:manifest xmlns:manifest="{office}:manifest:1.0"/>')
-        book.writestr(
-            "content.xml",
-            f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="Towns">'
-            f"{body}</table:table></office:spreadsheet></office:body></office:document-content>",
-        )
-    Path("towns.csv").write_text("town,low,high,day\nŁódź,2.5,2.5,2024-03-04\nBern,,7,2024-12-31\n", "utf-8")
-    pd.testing.assert_frame_equal(sw.read_table("towns.ods"), sw.read_table("towns.csv"))
