@@ -90,7 +90,13 @@ def test_the_default_stays_and_a_notice_names_the_option():
     result = sw.train(claims(3000), target="fraud", model="linear", scoring="f1")
     assert result.model.threshold_ == 0.5
     assert [notice for notice in result.notices if "--threshold auto" in notice]
-    assert not sw.train(claims(3000), target="fraud", model="linear").notices
+    # The default score ignores the cut, so it is spoken of only where next to no row is flagged.
+    (notice,) = sw.train(claims(3000), target="fraud", model="linear").notices
+    assert "flags only 2% of the positive ones" in notice
+    plainer = claims(3000)
+    plainer.loc[plainer.a > 2, "fraud"] = 1
+    assert sw.train(plainer, target="fraud", model="linear", scoring="f1").notices
+    assert not sw.train(plainer, target="fraud", model="linear").notices
 
 
 def test_the_table_of_cuts_and_the_top_rows():
@@ -180,3 +186,14 @@ def test_segments_are_levels_or_ranges_and_small_ones_are_pooled():
         400,
         100,
     ]
+
+
+@pytest.mark.parametrize(
+    ("signal", "options", "is_said"), [(1, {}, True), (0, {}, False), (1, {"threshold": "auto"}, False)]
+)
+def test_a_model_that_ranks_well_and_flags_nothing_says_so(signal, options, is_said):
+    generator = np.random.default_rng(0)
+    x = generator.uniform(-1, 1, (4000, 2))
+    y = 2 * signal * x[:, 0] - 3.5 > generator.logistic(size=4000)
+    result = sw.train((x, y), model="linear", quick_rivals=False, **options)
+    assert any("flags only 0%" in str(notice) for notice in result.notices) == is_said

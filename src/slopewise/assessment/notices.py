@@ -35,6 +35,8 @@ JUDGED_ROWS = 1_500
 CLEAR_GAIN = 0.02  # of the score
 LONG_TAIL = 1.5  # of skewness; an exponential distribution has 2
 LEAST_TAILED_ROWS = 50
+SENTENCE_WORDS = 3  # of the known ones; a name or an address has fewer
+LEAST_RECALL = 0.05
 
 
 def sentinels(frame: pd.DataFrame, kinds: Mapping[str, str], targets: Mapping[str, np.ndarray]) -> None:
@@ -61,6 +63,7 @@ def sentinels(frame: pd.DataFrame, kinds: Mapping[str, str], targets: Mapping[st
 
 def sentences(schema: Schema | None) -> None:
     columns = schema.of_kind(TextColumn) if schema else []
+    columns = [column for column in columns if column.words_per_cell >= SENTENCE_WORDS]
     if columns:
         notify(
             f"Column {columns[0].name!r} is read as a bag of words. For sentences, a pretrained encoder often does far "
@@ -77,16 +80,19 @@ def dated_rows(kinds: Mapping[str, str]) -> None:
         )
 
 
-def duplicates(trial: Trial, data: Rows, keys: np.ndarray) -> None:
+def duplicates(trial: Trial, data: Rows, keys: np.ndarray, row_names: pd.Index) -> None:
     """A few kinds of row are bound to repeat, so the copies must outnumber those that shuffled columns would make."""
     share = _copied_share(trial, keys)
     if share <= 0.02:
         return
     chance = _copied_by_chance(trial, data, keys)
     if share > chance + 0.02 and chance < 0.2:
+        copy = int(pd.Index(keys).duplicated().argmax())
+        first, second = row_names[[int((keys == keys[copy]).argmax()), copy]]
         notify(
             f"{share:.0%} of the held-out rows have an exact copy among the training rows, as the model sees them, "
-            "which may flatter the score. Remove the duplicates, or keep them together with --group."
+            f"which may flatter the score. Rows {first} and {second} are such a pair. Remove the duplicates, or keep "
+            "them together with --group."
         )
 
 
@@ -146,6 +152,26 @@ def better_cut(model: Predictor, trial: Trial, scoring: str) -> None:
         notify(
             f"Another threshold does clearly better: the {score_name(scoring)} would be {figure(chosen.value)} at "
             f"about {cuts.best_cut(found, scoring):.2g}, against {figure(own.value)}. Choose it with --threshold auto."
+        )
+
+
+def nothing_flagged(model: Predictor, trial: Trial, scoring: str) -> None:
+    """A score that ignores the cut can be good while every row gets the same answer."""
+    found = trial.predictions
+    if scoring in cuts.GOALS and scoring != "accuracy":
+        return
+    if found.probabilities is None or not has_two_classes(found):
+        return
+    if model.get_params(deep=False).get("threshold") is not None:
+        return
+    recall = trial.estimate("recall").value
+    if recall >= LEAST_RECALL:
+        return
+    ranking = trial.estimate("auc")
+    if ranking.value - ranking.margin > 0.5:
+        notify(
+            f"The model ranks the rows better than chance, but flags only {recall:.0%} of the positive ones, since few "
+            "are more likely than not. Give --threshold auto, and with --cost what each mistake costs."
         )
 
 

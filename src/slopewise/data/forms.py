@@ -48,3 +48,10 @@ def unmasked(values: UserData) -> UserData:
     if values.dtype.kind == "f":
         return values.filled(np.nan)
     return np.where(values.mask, np.nan, values.data.astype(float if values.dtype.kind in "iu" else object))
+
+
+def are_strings(X: UserData) -> bool:
+    """Whether it is one string for each row, and no table."""
+    if not isinstance(X, list | pd.Series | np.ndarray) or getattr(X, "ndim", 1) != 1:
+        return False
+    return pd.api.types.infer_dtype(X) == "string"

@@ -81,7 +81,8 @@ OPTIONS = shared(
         keep: A column of the data to copy beside the predictions.
         test: Score on this data, instead of on held-out rows.
         time: A column of dates or numbers. Later rows are held out.
-        group: A column. Rows with the same value in it are held out together.
+        group: A column. Rows with the same value in it are held out together. Unless it holds numbers or is the only
+            input, the model does not learn from it.
         folds: How many folds to score on; 1 is a single holdout.
         refit: Whether the model learns from all rows. Otherwise it is that of one holdout, and is trained only once.
         quick_rivals: Whether a quick linear rule and quick trees are scored on the same rows.

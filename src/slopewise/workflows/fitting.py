@@ -310,9 +310,10 @@ def _look_for_traps(
     if scored.split.is_random:
         notices.dated_rows(kinds)
         if keys is not None:
-            notices.duplicates(scored.trial, dataset.rows(), keys)
+            notices.duplicates(scored.trial, dataset.rows(), keys, dataset.row_names)
     notices.class_weights(scored.trial)
     notices.better_cut(model, scored.trial, scoring)
+    notices.nothing_flagged(model, scored.trial, scoring)
     notices.unbalanced_totals(scored.trial)
     if models.fits_plain_squares(model):
         notices.long_tail(dataset.numeric_targets())

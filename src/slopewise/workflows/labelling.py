@@ -83,6 +83,7 @@ def _with_split(dataset: Dataset, job: Job, frame: pd.DataFrame, known: np.ndarr
     split = replace(
         Split.of(int(known.sum()), groups, times), time_column=names.get("time"), group_column=names.get("group")
     )
-    if "group" in cells and cells["group"].name in frame and not holds_numbers(cells["group"]):
+    is_only_input = frame.shape[1] == len(dataset.targets) + 1  # as a text is, when its copies are kept together
+    if "group" in cells and cells["group"].name in frame and not holds_numbers(cells["group"]) and not is_only_input:
         return replace(dataset, split=split, kinds={cells["group"].name: "ignored"})  # a held-out group's name is new
     return replace(dataset, split=split)

@@ -13,13 +13,15 @@ from slopewise.data.conventions import Conventions
 from slopewise.data.forms import UserData
 from slopewise.data.inputs import are_images
 from slopewise.data.readers import images
+from slopewise.data.readers.header import is_value
 from slopewise.data.readers.joining import join_chunks
+from slopewise.data.readers.options import Expected
 from slopewise.data.readers.pictures import Decoding
 from slopewise.data.readers.streams import Stream
 from slopewise.data.readers.tables import find_column
 from slopewise.data.schema.columns import Column
 from slopewise.data.schema.kinds.encoded import PictureColumn
-from slopewise.data.spelling import name_key
+from slopewise.data.spelling import GAPS_AMONG_NUMBERS, fold, name_key
 from slopewise.errors import notify
 from slopewise.validation.predictor import NO_RATES, Predictor
 from slopewise.workflows import side_columns
@@ -47,10 +49,25 @@ def chunks_for(
     at_once = not model.traits.reads_cells
     if schema and model.traits.reads_cells:
         as_text = [*as_text, *(column.name for column in schema.used if column.needs_text)]
-    for frame in source.chunks(as_text, schema.has_header if schema else None, at_once, every_row):
-        if schema and not Conventions.of(frame).has_header and frame.shape[1] == len(schema.columns):
+    for frame in source.chunks(as_text, _expected_by(model), at_once, every_row):
+        has_names = Conventions.of(frame).has_header and not (source.is_texts and not source.own_targets)
+        if schema and not has_names and frame.shape[1] == len(schema.columns):
             frame = frame.set_axis(list(schema.kinds), axis=1)  # with no names and no target, they come in order
         yield frame
+
+
+def _expected_by(model: Predictor) -> Expected | None:
+    schema = model.schema_
+    if schema is None:
+        return None
+    labels = set(map(fold, model.labels_.classes.tolist())) if model.labels_ else set()
+    takes_values = all(map(is_value, labels))
+
+    def is_target(cell: str) -> bool:
+        return fold(cell) in labels or fold(cell) in GAPS_AMONG_NUMBERS or (takes_values and is_value(cell))
+
+    targets = max(len(model.target_columns_), 1)
+    return Expected(inputs=tuple(schema.kinds), has_header=schema.has_header, targets=targets, is_target=is_target)
 
 
 def picture_names_of(model: Predictor) -> list[str]:

@@ -14,11 +14,11 @@ import pandas as pd
 from scipy import sparse
 
 from slopewise.data.conventions import Conventions
-from slopewise.data.forms import UserData, unmasked
+from slopewise.data.forms import UserData, are_strings, unmasked
 from slopewise.data.inputs import as_inputs, count_rows, notify_of_unlike_indexes
 from slopewise.data.readers import images
 from slopewise.data.readers.formats import size_when_read
-from slopewise.data.readers.options import TableOptions
+from slopewise.data.readers.options import Expected, TableOptions
 from slopewise.data.readers.packing import PipeCopy, is_pipe
 from slopewise.data.readers.pictures import is_picture
 from slopewise.data.readers.streams import as_stream, is_too_large
@@ -153,7 +153,7 @@ class Source:
     def chunks(
         self,
         as_text: Collection[Hashable] = (),
-        header: bool | None = None,
+        expected: Expected | None = None,
         at_once: bool = False,
         every_row: bool = False,
     ) -> Iterator[pd.DataFrame]:
@@ -166,7 +166,7 @@ class Source:
         keys = set(map(name_key, as_text))
         options = replace(
             reading,
-            header=header if reading.header is None else reading.header,
+            expected=expected,
             as_text=lambda name: name_key(name) in keys,
             every_row=every_row,
         )
@@ -186,9 +186,7 @@ class Source:
 
 def _are_texts(X: UserData) -> bool:
     """Strings are taken for pictures' paths only if some look like that."""
-    if not isinstance(X, list | pd.Series | np.ndarray) or getattr(X, "ndim", 1) != 1:
-        return False
-    if pd.api.types.infer_dtype(X) != "string":
+    if not are_strings(X):
         return False
     first = [text for text in islice(X, 20) if isinstance(text, str)]
     if any(text.lower().endswith(images.SUFFIXES) for text in first):

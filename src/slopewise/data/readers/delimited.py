@@ -27,7 +27,8 @@ from slopewise.data.readers.header import (
     names_a_measure,
 )
 from slopewise.data.readers.options import TableOptions
-from slopewise.data.readers.separators import find_quoting, find_separator, is_flagged, split_lines
+from slopewise.data.readers.plain_lines import holds_only_the_input, is_prose, place_of_name
+from slopewise.data.readers.separators import NO_SEPARATOR, find_quoting, find_separator, is_flagged, split_lines
 from slopewise.data.readers.text_files import TextFile
 from slopewise.errors import notify
 
@@ -97,9 +98,17 @@ class _BlankLines:
     def _find(layout: Layout) -> Iterator[bool]:
         """It reads the file a second time, but only if it is asked, and only as far."""
         with layout.file.opened(layout.start) as stream:
+            waiting = 0
             for row in split_lines(stream, layout.separator, layout.quoting):
-                # With one column, a blank line is how a spreadsheet writes a gap.
-                yield len(layout.names) > 1 and len(row) <= 1 and not "".join(row).strip()
+                if len(layout.names) > 1:
+                    yield len(row) <= 1 and not "".join(row).strip()
+                elif row:
+                    # With one column, a blank line is how a spreadsheet writes a gap, if a row comes after it.
+                    yield from itertools.repeat(False, waiting + 1)
+                    waiting = 0
+                else:
+                    waiting += 1
+            yield from itertools.repeat(True, waiting)
 
     def dropped_from(self, frame: pd.DataFrame) -> pd.DataFrame:
         suspects = np.flatnonzero(frame.iloc[:, -1].isna().to_numpy() & frame.iloc[:, 0].isna().to_numpy())
@@ -119,17 +128,22 @@ def find_layout(file: TextFile, options: TableOptions) -> Layout:
     if not "".join(lines[above:]).strip():
         raise ValueError("it has no rows below those that are skipped.")
     comments = 0 if options.skip_rows is not None else _count_comments(lines[above:])
-    separator = declared[1] if declared else find_separator(lines[above + comments :])
+    if declared:
+        separator = declared[1]
+    else:
+        separator, comments = _separator_below(lines[above:], comments, options)
     quoting = find_quoting(file, separator)
     above += comments
     rows, ends = _sample(lines[above:], separator, quoting)
     check_columns(max(map(len, rows)))
-    commented = _commented_names(lines[above - 1], rows, separator) if comments and options.header is not False else []
+    has_header = options.has_header(next(filter(any, rows), []))
+    may_be_commented = comments and has_header is not False and separator != NO_SEPARATOR
+    commented = _commented_names(lines[above - 1], rows, separator) if may_be_commented else []
     if commented:
         above -= 1
         rows.insert(0, commented)
         ends = [1, *(end + 1 for end in ends)]
-    heading = find_heading(rows, options.header, is_at_top=bool(commented) or options.skip_rows is not None)
+    heading = find_heading(rows, has_header, is_at_top=bool(commented) or options.skip_rows is not None)
     body = rows[heading.first :]
     header = heading.names
     if _has_row_names(header, body):
@@ -147,6 +161,19 @@ def find_layout(file: TextFile, options: TableOptions) -> Layout:
     )
     start = above + (ends[heading.first - 1] if heading.first else 0)
     return Layout(file, start, separator, quoting, names, texts, conventions)
+
+
+def _separator_below(lines: list[str], comments: int, options: TableOptions) -> tuple[str, int]:
+    """And how many lines are passed over. Among plain lines, one that begins with # is no comment."""
+    named = place_of_name(lines, options)
+    if named is not None:
+        return NO_SEPARATOR, named
+    if holds_only_the_input(lines[comments:], options):
+        return NO_SEPARATOR, 0
+    separator = find_separator(lines[comments:])
+    if is_prose(lines[comments:], separator):
+        return NO_SEPARATOR, 0
+    return separator, comments
 
 
 def _sample(lines: list[str], separator: str, quoting: int) -> tuple[list[list[str]], list[int]]:

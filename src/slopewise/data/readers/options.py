@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -53,8 +53,25 @@ def _lists(option: object) -> dict[str, list[str]]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Expected:
+    """What a model knows of a table from the one that it was trained on."""
+
+    inputs: tuple[str, ...]
+    has_header: bool
+    targets: int
+    is_target: Callable[[str], bool]  # whether a cell could be one
+
+    def is_named_by(self, row: Sequence[str]) -> bool:
+        return set(map(spelling.name_key, self.inputs)) <= set(map(spelling.name_key, row))
+
+    def is_labelled(self, row: Sequence[str]) -> bool:
+        """Whether it could be a whole row of a table with one input, whose targets can only stand at its ends."""
+        return len(row) == 1 + self.targets and (self.is_target(row[0]) or self.is_target(row[-1]))
+
+
+@dataclass(frozen=True, kw_only=True)
 class TableOptions:
-    """Those of `read_table`, and two that say what the cells are wanted for."""
+    """Those of `read_table`, and three that say what the cells are wanted for."""
 
     spellings: Spellings = field(default_factory=Spellings)
     sheet: str | int | None = None
@@ -63,6 +80,7 @@ class TableOptions:
     skip_rows: int | None = None
     as_text: Callable[[str], bool] | None = None  # by name, the columns that must stay as they were typed
     every_row: bool = False  # to be predicted: rows of gaps and of totals stay
+    expected: Expected | None = None
 
     def __post_init__(self) -> None:
         if self.skip_rows is not None:
@@ -72,6 +90,12 @@ class TableOptions:
                 "a".encode(codecs.lookup(self.encoding).name)
             except LookupError:
                 raise ValueError(f"{self.encoding!r} is no encoding. Give one such as utf-8, cp1250 or gbk.") from None
+
+    def has_header(self, first_row: Sequence[str]) -> bool | None:
+        """None if neither the user nor a model can say."""
+        if self.header is not None or self.expected is None:
+            return self.header
+        return self.expected.has_header or self.expected.is_named_by(first_row)
 
     def keeps_text(self, name: str) -> bool:
         if "," in by_column(self.spellings.decimal).values():

@@ -13,6 +13,7 @@ from types import ModuleType
 from slopewise.data.readers.text_files import TextFile
 
 SEPARATORS = "\t", ";", "|", ",", " "
+NO_SEPARATOR = "\x1f"  # for a table of one column: a parser must be given one, and no text holds this
 LONGEST_CELL = 2**30
 _FLAGGED_NUMBER = re.compile(r"-?\d[\d.]*[*#]?|-+")
 _SPACED_NUMBERS = re.compile(r" *-?\d[\d.]*(?: {2,}-?\d[\d.]*)+ *")
@@ -40,12 +41,12 @@ def split_lines(lines: Iterable[str], separator: str, quoting: int) -> Iterator[
 
 
 def find_quoting(file: TextFile, separator: str) -> int:
-    """Many tab-separated files treat quotes as ordinary characters; they then do not pair up."""
-    if separator != "\t" or not file.has_quotes:
+    """Many tab-separated files, and plain lines, treat quotes as ordinary characters; they then do not pair up."""
+    if separator not in ("\t", NO_SEPARATOR) or not file.has_quotes:
         return csv.QUOTE_MINIMAL
     with file.opened() as stream:
         try:
-            for _ in _parser.reader(stream, delimiter="\t", strict=True):
+            for _ in _parser.reader(stream, delimiter=separator, strict=True):
                 pass
         except _parser.Error:
             return csv.QUOTE_NONE

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from slopewise.data.cells import Cells
-from slopewise.data.forms import NamedMatrix, Table, UserData, unmasked
+from slopewise.data.forms import NamedMatrix, Table, UserData, are_strings, unmasked
 from slopewise.data.readers.pictures import is_picture
 from slopewise.data.schema.columns import NumericColumn
 from slopewise.data.schema.kinds import CategoryColumn, TextColumn
@@ -22,6 +23,7 @@ from slopewise.errors import quietly
 from slopewise.host.filters import filters_lock, one_at_a_time
 
 MANY_LEVELS = 40
+ONE_RECORD = "Give a frame, or a list of records. For one row, that is frame.iloc[[0]], or [record] for a dict."
 
 
 class Wording(NamedTuple):
@@ -65,6 +67,8 @@ def as_table(X: UserData) -> Table:
 
 @one_at_a_time
 def _checked_table(X: UserData) -> Table:
+    if _is_one_record(X):
+        raise ValueError(ONE_RECORD)
     X = unmasked(X)
     frame = as_frame(X)
     if frame is None and not sparse.issparse(X):
@@ -76,6 +80,12 @@ def _checked_table(X: UserData) -> Table:
     if frame.empty:
         raise ValueError(f"The table is empty: it has {len(frame)} rows and {frame.shape[1]} columns.")
     return frame
+
+
+def _is_one_record(X: UserData) -> bool:
+    if isinstance(X, pd.Series):
+        return X.dtype == object and all(isinstance(name, str) for name in X.index)
+    return isinstance(X, Mapping) and not sparse.issparse(X)
 
 
 def is_sparse(table: Table) -> bool:
@@ -181,6 +191,8 @@ def read_parts(schema: Schema | None, numbers: int, X: UserData, owner: str) -> 
     """The parts of new rows. Columns without names are taken in the order of training."""
     if schema and schema.of_kind(PictureColumn):
         X = _with_gaps_beside_pictures(schema, X)
+    elif schema and len(schema.columns) == 1 and are_strings(X):
+        X = pd.DataFrame({schema.columns[0].name: list(X)})
     table = as_table(X.whole() if isinstance(X, FramePart) else X)
     if schema is None and type(table) is np.ndarray and table.shape[1] == numbers:
         return Parts(table)

@@ -37,9 +37,11 @@ MOST_LISTED = 10
 
 
 def as_frame(table: UserData) -> pd.DataFrame | None:
-    """A pandas frame for a frame of any library, or None for anything else."""
+    """A pandas frame for a frame of any library, or for a list of records; or None for anything else."""
     if isinstance(table, pd.DataFrame):
         return table
+    if isinstance(table, list) and table and all(isinstance(record, Mapping) for record in table):
+        return pd.DataFrame(table)
     frame = nw.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return None

@@ -79,6 +79,11 @@ class TextColumn(Column):
         rarities = np.log((1 + len(cells.distinct)) / (1 + np.array([counts[word] for word in words]))) + 1
         return cls(str(cells.name), cells.missing, tuple(words), tuple(rarities.round(4).tolist()), rules=RULES)
 
+    @property
+    def words_per_cell(self) -> float:
+        """Of those that it knows, on average in training. A rarity is 1 less the logarithm of a word's share."""
+        return float(np.exp(1 - np.array(self.rarities)).sum())
+
     def read(self, cells: Cells) -> sparse.csr_array:
         """(rows, words)."""
         numbers = {word: number for number, word in enumerate(self.words)}
