@@ -39,8 +39,10 @@ def prepare(*extras, name=".venv", pins=()):
 def run_tests(programs, arguments):
     # The tests start many processes, and where Python is told to write no bytecode each would compile the source.
     run(programs / "python", "-m", "compileall", "-q", "src")
-    # Each core has a worker, so idle BLAS threads would only spin on the others.
-    run(programs / "python", "-m", "pytest", "-n", "auto", "--maxprocesses", "8", *arguments, OPENBLAS_NUM_THREADS="1")
+    # Each core has a worker, so the peers' idle threads would only spin on the others.
+    idle = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "passive"}
+    workers = "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"
+    run(programs / "python", "-m", "pytest", *workers, *arguments, **idle)
 
 
 def demo(arguments):

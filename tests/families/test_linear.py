@@ -52,7 +52,7 @@ def pairs(C, n):
         ),
         "median": (
             sw.LinearRegressor(loss=losses.Quantile(0.3), penalty="l1", alpha=1 / C, scaling=None),
-            linear_model.QuantileRegressor(quantile=0.3, alpha=1 / C),
+            linear_model.QuantileRegressor(quantile=0.3, alpha=1 / C, solver="highs-ipm"),
         ),
         "poisson": (
             sw.LinearRegressor(loss="poisson", alpha=1 / C, scaling=None),
