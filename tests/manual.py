@@ -41,7 +41,7 @@ def _download(name):
 
 
 def _run_command(line):
-    program, *arguments = shlex.split(line)
+    program, *arguments = shlex.split(line, comments=True)
     if program == "curl":
         _download(arguments[-1].rpartition("/")[2])
     if program != "slopewise":
