@@ -34,9 +34,10 @@ def holds_only_the_input(lines: list[str], options: TableOptions) -> bool:
         return False
     lines = _filled(lines)
     separator = find_separator(lines)
-    quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    rows = list(split_lines(lines, separator, quoting))
-    if separator == "\t" or options.has_header(rows[0]):
+    if separator == "\t":
+        return False
+    rows = list(split_lines(lines, separator, csv.QUOTE_MINIMAL))
+    if options.has_header(rows[0]):
         return False
     return 2 * sum(map(expected.is_labelled, rows)) <= len(rows)
 
