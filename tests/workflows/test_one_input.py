@@ -38,11 +38,6 @@ def model(request, tmp_path_factory):
     return sw.train(path, target=1, model="linear", quick_rivals=False).model
 
 
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def name_of(model):
     return model.schema_.columns[0].name
 
