@@ -2,9 +2,9 @@ PYTHON ?= python3
 # The engine, the machine, the readers, the files and the command line.
 EMULATED ?= tests/engine tests/host tests/data tests/saving tests/cli
 
-.PHONY: demo test test-lowest lint docs bench test-windows test-arm
+.PHONY: demo test test-long test-lowest lint docs bench test-windows test-arm
 
-demo test test-lowest lint docs bench:
+demo test test-long test-lowest lint docs bench:
 	$(PYTHON) dev.py $@
 
 test-windows test-arm:

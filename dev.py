@@ -55,6 +55,11 @@ def test(arguments):
     run_tests(prepare("test"), arguments)
 
 
+def test_long(arguments):
+    """Run the checks that take too long for the tests."""
+    run_tests(prepare("test"), ["benchmarks/checks", *arguments])
+
+
 def test_lowest(arguments):
     """Run the tests on the lowest version of each dependency. It needs Python 3.11 or 3.12."""
     dependencies = tomllib.loads(PROJECT.read_text("utf-8"))["project"]["dependencies"]
@@ -83,7 +88,9 @@ def bench(arguments):
 
 
 if __name__ == "__main__":
-    commands = {each.__name__.replace("_", "-"): each for each in (demo, test, test_lowest, lint, docs, bench)}
+    commands = {
+        each.__name__.replace("_", "-"): each for each in (demo, test, test_long, test_lowest, lint, docs, bench)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog="\n".join(f"{name:13}{command.__doc__}" for name, command in commands.items()),

@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 import os
@@ -21,6 +22,10 @@ settings.load_profile("seeded")
 
 # A shell starts its background jobs with Ctrl-C ignored, and the tests of Ctrl-C would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through all that the tests have imported
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import real_data
 from manual import BLOCK, PAGES, ROOT, run_page
 
 CLAIMS = {
@@ -33,15 +32,9 @@ CLAIMS = {
     "churn": lambda ranked, **_: (ranked.actual[:100] == "Yes").mean() > 2 * (ranked.actual == "Yes").mean(),
     "photos": lambda accuracy, **_: accuracy > 0.9,
     "migration": lambda accuracy, **_: np.ptp(list(accuracy.values())) < 0.005,
-    "fraud": lambda costs, **_: costs["blend"] < 1.03 * costs["scikit-learn's trees"] < 0.85 * costs["baseline"],
-    "premium": lambda deviances, balance, **_: (
-        deviances["blend"] < 1.005 * deviances["scikit-learn's GLM"] and abs(balance - 1) < 0.03
-    ),
-    "houses": lambda errors, prices, result, for_sale, **_: (
-        errors["Slopewise"] < errors["scikit-learn"] and np.allclose(prices, result.model.predict(for_sale))
-    ),
 }  # fmt: skip
-FILES = {"fraud": "jobs/fraud_oracle.csv.gz", "premium": "jobs/dataCar.csv.gz", "houses": "jobs/house_train.csv.gz"}
+ON_REAL_DATA = "fraud", "premium", "houses"  # these take long, so benchmarks/checks runs them
+EXAMPLES = [path for path in sorted(ROOT.glob("examples/*.py")) if path.stem not in ON_REAL_DATA]
 
 
 @pytest.fixture(autouse=True)
@@ -52,12 +45,10 @@ def in_a_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
-def test_an_example_shows_its_claim(path, monkeypatch):
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_shows_its_claim(path):
     if "import torch" in path.read_text("utf-8"):
         pytest.importorskip("torch", reason="PyTorch is not installed")
-    if path.stem in FILES:
-        monkeypatch.setattr("sys.argv", [path.name, str(real_data(FILES[path.stem]))])
     assert CLAIMS[path.stem](**runpy.run_path(str(path)))
     assert Path(f"{path.stem}.png").exists() or Path(f"{path.stem}.html").exists()
 

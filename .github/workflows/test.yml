@@ -28,7 +28,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        command: [lint, test-lowest]
+        command: [lint, test-long, test-lowest]
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:

@@ -113,20 +113,21 @@ def test_image_folders_match_classes_by_name(run, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "score", "least"),
     [
-        ("tables/adult.csv.gz", "--target income", "accuracy", 0.85),
+        ("tables/adult.csv.gz", "--target income --model trees --members 1", "accuracy", 0.85),
         ("asfound/winequality-red.csv", "--target quality", "accuracy", 0.52),
         ("asfound/adult.data", "", "accuracy", 0.82),
         ("asfound/Telco-Customer-Churn.csv", "--target Churn", "auc", 0.82),
         ("asfound/titanic.csv", "--target Survived", "auc", 0.83),
-        ("asfound/AirQualityUCI.csv", "--target C6H6(GT) --missing -200", "r2", 0.98),
+        ("asfound/AirQualityUCI.csv", "--target C6H6(GT) --missing -200 --model trees --members 1", "r2", 0.98),
         ("asfound/ENB2012_data.xlsx", "--target Y1 --target Y2", "r2", 0.96),
         ("asfound/bank-additional.csv", "--target y", "auc", 0.9),
         ("asfound/horse-colic.data", "--target 24", "auc", 0.8),
-        ("sparse/sms_spam.tsv.gz", "", "accuracy", 0.97),
-        ("sparse/a9a.gz", "", "accuracy", 0.83),
+        ("sparse/sms_spam.tsv.gz", "--model linear", "accuracy", 0.97),
+        ("sparse/a9a.gz", "--model linear", "accuracy", 0.83),
     ],
 )
 def test_real_files_train_as_they_were_found(run, name, options, score, least):
+    """The large ones get a quick family here, and the default network in benchmarks/checks."""
     assert run("train", real_data(name), *options.split(), "--no-refit", "--json").json["scores"][score] >= least
 
 

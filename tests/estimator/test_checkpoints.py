@@ -1,4 +1,3 @@
-import os
 import signal
 import subprocess
 import sys
@@ -46,46 +45,6 @@ def test_every_checkpoint_resumes_to_the_same_bits(model, tmp_path, monkeypatch)
         resumed = clone(model).set_params(checkpoint=path, resume=True, n_threads=1).fit(X, y)
         assert np.array_equal(resumed.predict(X), whole.predict(X))
         assert (resumed.history_["loss"], resumed.n_iter_) == (whole.history_["loss"], whole.n_iter_)
-
-
-def fit_in_a_child(model, seconds):
-    """Whether it finished before it was killed."""
-    if not (child := os.fork()):
-        try:
-            model.fit(X, y)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    time.sleep(seconds)
-    os.kill(child, signal.SIGKILL)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    assert status in (0, -signal.SIGKILL)
-    return status == 0
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the killed fits are forked")
-@pytest.mark.filterwarnings("ignore:.*fork", "ignore:There is no checkpoint")
-@pytest.mark.parametrize(
-    "model",
-    [sw.NetworkRegressor(network=NORMALISED, epochs=40, patience=None), sw.BoostedTreesRegressor(n_trees=40)],
-)
-def test_25_kills_at_random_moments_lose_nothing(model, tmp_path):
-    expected, path = model.set_params(random_state=0).fit(X, y).predict(X), tmp_path / "fit.checkpoint"
-    model, generator, start = (
-        clone(model).set_params(checkpoint=path, resume=True),
-        np.random.default_rng(0),
-        time.time(),
-    )
-    clone(model).fit(X, y)
-    whole, kills, reached = time.time() - start, 0, set()
-    while kills < 25:
-        path.unlink()
-        for _ in range(5):
-            kills += not fit_in_a_child(model, generator.uniform(0, whole))
-            reached.add(len(sw.load(path).history_["loss"]) if path.exists() else 0)
-        assert np.array_equal(clone(model).fit(X, y).predict(X), expected)
-        assert list(tmp_path.iterdir()) == [path]
-    assert reached - {0, 40}
 
 
 def test_a_checkpoint_of_something_else_is_refused_and_kept(tmp_path):

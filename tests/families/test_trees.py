@@ -153,4 +153,4 @@ def test_a_tree_that_points_outside_its_arrays_is_refused(column, value):
 @pytest.mark.parametrize("kind", [sw.BoostedTreesClassifier, sw.BoostedTreesRegressor])
 def test_scikit_learns_checks(kind):
     excused = {f"check_sample_weight_equivalence_on_{x}_data": "rows are drawn at random" for x in ("dense", "sparse")}
-    check_estimator(kind(), expected_failed_checks=excused)
+    check_estimator(kind(n_members=2), expected_failed_checks=excused)

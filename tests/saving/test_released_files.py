@@ -96,7 +96,7 @@ def test_a_model_of_the_command_line_gets_from_read_table_what_it_did(path):
 @pytest.mark.skipif(sys.platform == "win32", reason="each file is opened in a forked process")
 def test_each_file_opens_in_a_process_that_has_imported_no_family():
     code = (
-        "import os, sys, pandas, sklearn.metrics, slopewise.estimator.saving as files\n"
+        "import os, sys, numba, pandas, sklearn.metrics, slopewise.estimator.saving as files\n"
         "for path in sys.argv[1:]:\n"
         "    if not os.fork(): print(type(files.load(path)).__name__, flush=True); os._exit(0)\n"
         "    assert os.wait()[1] == 0"
@@ -134,7 +134,7 @@ def mutated(description, arrays, generator):
 @EACH_FILE
 def test_a_file_that_lies_under_a_true_checksum_gives_a_result_or_a_clear_error(path, tmp_path):
     contents, (X, y), refused = container.read_file(path), data_for(path.stem), 0
-    for seed in range(int(__import__("os").environ.get("SEEDS", 40))):
+    for seed in range(40):
         with warnings.catch_warnings(action="ignore"):
             container.write_file(tmp_path / "file", *mutated(*contents, np.random.default_rng(seed)))
             try:

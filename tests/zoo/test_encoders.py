@@ -272,11 +272,6 @@ def test_real_text_models_agree_with_transformers(name):
     assert np.abs(sw.embed(texts, weights=name) - means).max() < 1e-3
 
 
-def test_real_waste_is_sorted_from_thirty_photos_each():
-    result = sw.train(real_data("jobs/trashnet"), weights=real_model("facebook/dinov2-small"))
-    assert result.scores.value.accuracy > 0.83
-
-
 def test_a_file_whose_encoder_was_changed_leaves_other_models_alone():
     paths = picture_folder(Path("photos"))
     model = sw.LinearClassifier(picture_model=tiny_vit(Path("vit"))).fit(paths, [path.parent.name for path in paths])

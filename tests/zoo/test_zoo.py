@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 import safetensors.numpy
-from sklearn.datasets import load_digits
 
 import slopewise as sw
 from slopewise import nn, zoo
@@ -29,20 +28,6 @@ def test_imagenet_architectures_have_the_published_parameter_counts(network, cou
 
 def test_lenet5_has_the_published_parameter_count():
     assert nn.Sequential(zoo.lenet5(), nn.Dense(10)).count_parameters((28, 28)) == 61_706
-
-
-SMALL = {"width": 0.125, "small_images": True}
-OPTIONS = {"mlp": None, "lenet5": {}, "resnet20": {"width": 0.5}, "densenet_bc": {"depth": 16, "growth": 8}}
-OPTIONS |= {"vit": {"depth": 1, "width": 24, "patch": 4}, "transformer": {"depth": 1, "width": 24}}
-
-
-@pytest.mark.parametrize("name", zoo.__all__)
-def test_each_architecture_learns(name):
-    x, y = load_digits(return_X_y=True)
-    x, y = np.kron(x[y < 3].reshape(-1, 8, 8), np.ones((2, 2))).astype(np.uint8), y[y < 3]
-    network = zoo.mlp(32) if name == "mlp" else getattr(zoo, name)(**OPTIONS.get(name, SMALL))
-    model = sw.NetworkClassifier(network=network, epochs=8, batch_size=16, validation_fraction=None, random_state=0)
-    assert model.fit(x[:400], y[:400]).score(x[400:], y[400:]) > 0.85
 
 
 def resnet18_in_jax(weights, x):

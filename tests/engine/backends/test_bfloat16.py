@@ -95,18 +95,6 @@ def test_images_kept_in_bfloat16_give_gradients_within_its_rounding_on_any_threa
 
 
 @needs_pairs
-def test_a_convolutional_network_learns_as_well():
-    X, y = load_digits(return_X_y=True)
-    images = np.kron(X.reshape(-1, 8, 8), np.ones((2, 2)))
-    scores = []
-    for precision in ("float32", "bfloat16"):
-        model = sw.NetworkClassifier(network=zoo.resnet20(), epochs=8, precision=precision, random_state=0)
-        scores.append(model.fit(images[::2], y[::2]).score(images[1::2], y[1::2]))
-    assert min(scores) > 0.96
-    assert scores[1] == pytest.approx(scores[0], abs=0.01)
-
-
-@needs_pairs
 def test_training_rounds_but_learns_as_well_and_predicts_in_float32():
     X, y = load_digits(return_X_y=True)
     model = sw.NetworkClassifier(network=zoo.mlp(64, 64), epochs=10, random_state=0).fit(X[::2], y[::2])

@@ -25,12 +25,21 @@ def small(kind=sw.NetworkClassifier, **arguments):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [sw.NetworkClassifier, sw.NetworkRegressor, sw.MLPClassifier, sw.MLPRegressor])
-def test_scikit_learns_checks_pass(kind):
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.NetworkClassifier(n_members=2, epochs=30),
+        sw.NetworkRegressor(n_members=2, epochs=30),
+        sw.MLPClassifier(),
+        sw.MLPRegressor(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_scikit_learns_checks_pass(model):
     excused = {
         f"check_sample_weight_equivalence_on_{each}_data": "stochastic float32 fit" for each in ("dense", "sparse")
     }
-    results = check_estimator(kind(), expected_failed_checks=excused)
+    results = check_estimator(model, expected_failed_checks=excused)
     assert sum(each["status"] == "passed" for each in results) > 45
 
 
